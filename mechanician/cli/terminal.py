@@ -1,0 +1,62 @@
+"""What commands share: safe output, questions, and loading the settings."""
+
+import json
+import sys
+
+import click
+
+from mechanician.errors import InputError
+from mechanician.settings import Project, Settings, load_settings
+from mechanician.text import printable
+
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def say(text: object = "") -> None:
+    print(printable(str(text)))
+
+
+def warn(text: object) -> None:
+    print(printable(str(text)), file=sys.stderr)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def agrees(question: str, default: bool = False) -> bool:
+    """False without a terminal."""
+    return at_terminal() and click.confirm(printable(question), default=default, err=True)
+
+
+def require_consent(question: str, yes: bool) -> None:
+    if not (yes or agrees(question)):
+        raise InputError("Nothing was changed." + ("" if at_terminal() else " Add -y to confirm."))
+
+
+def current_settings() -> Settings:
+    settings = load_settings(lambda project: at_terminal() and ask_to_trust(project))
+    if settings.ignored:
+        names = " and ".join(path.name for path in settings.ignored)
+        warn(f"Ignoring this folder's {names}. To approve: mechanician trust")
+    return settings
+
+
+def ask_to_trust(project: Project) -> bool:
+    show_project(project)
+    return agrees("These can redirect your API keys and start programs. Trust them?")
+
+
+def show_project(project: Project) -> None:
+    """What the files would do, without their secrets."""
+    warn(f"Settings in {project.folder}:")
+    for name, value in project.variables().items():
+        secret = any(word in name.upper() for word in ("KEY", "TOKEN", "SECRET", "PASS"))
+        warn(f"  .env: {name}={'…' if secret else json.dumps(value)}")
+    for name, value in project.table().items():
+        warn(f"  mechanician.toml: {name} = {json.dumps(value, default=str)}")

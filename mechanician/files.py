@@ -1,0 +1,93 @@
+"""Where things are kept, and the one way to read and write a user's files."""
+
+import json
+import os
+from pathlib import Path
+
+from mechanician.errors import InputError
+
+MAX_FILE_BYTES = 20_000_000
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the instructions inside the package; a checkout has them beside it.
+INSTRUCTIONS = (
+    _PACKAGE if (_PACKAGE / "instructions").is_dir() else _PACKAGE.parent
+) / "instructions"
+
+
+def data_dir() -> Path:
+    return _home("user_data_path")
+
+
+def config_dir() -> Path:
+    return _home("user_config_path")
+
+
+def cache_dir() -> Path:
+    """For downloads, which every `MECHANICIAN_HOME` shares."""
+    return Path(os.environ.get("MECHANICIAN_CACHE") or _platform_dir("user_cache_path"))
+
+
+def _home(kind: str) -> Path:
+    return Path(os.environ.get("MECHANICIAN_HOME") or _platform_dir(kind)).expanduser()
+
+
+def _platform_dir(kind: str) -> Path:
+    import platformdirs
+
+    path: Path = getattr(platformdirs, kind)("mechanician", appauthor=False)
+    return path
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(data) > limit:
+        raise InputError(f"{path} is over the limit of {limit // 10**6} MB. Split it.")
+    return data
+
+
+def decode(data: bytes, source: object) -> str:
+    """Text with plain newlines, from UTF-8, Windows-1252, or any encoding with a BOM."""
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{source} is not text: it holds NUL bytes. Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    return decode(read_bytes(path, limit), path)
+
+
+def read_json(path: Path) -> object:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}. Fix the JSON.") from error
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply. Flatten it.") from error
+
+
+def write_text(path: Path, text: str, *, private: bool = False) -> None:
+    """Replace a file whole or not at all, keeping its permissions and any link to it."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        path.parent.mkdir(mode=0o700 if private else 0o777, parents=True, exist_ok=True)
+        draft.touch(0o600 if private else 0o666)
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise InputError(f"Cannot write {path}: {error.strerror}. It is unchanged.") from error

@@ -1,0 +1,183 @@
+"""The command line's settings: flags, then the environment, the project, and the user's file."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from mechanician import files
+from mechanician.errors import InputError
+from mechanician.messages import JsonObject
+
+PROJECT_FILES = (".env", "mechanician.toml")
+TRUST_VERSION = 1
+
+# Settings that the library reads from the environment.
+_VARIABLES = {"model": "MECHANICIAN_MODEL", "store": "MECHANICIAN_STORE"}
+# Most projects have a .env that is none of our business; ask only about those that are.
+_OUR_PREFIXES = (
+    *("MECHANICIAN_", "ARANGO_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_API_KEY"),
+    *("AZURE_OPENAI_", "OLLAMA_", "OPENROUTER_", "MISTRAL_", "DEEPSEEK_"),
+)
+
+# A Python program chooses its own working folder. The command line runs in any folder, so
+# `load_settings` withdraws this from folders that are not trusted.
+working_folder_trusted = True
+
+
+def _setting(kind: Any, wanted: str, empty: Callable[[], Any] = lambda: None) -> Any:
+    return field(default_factory=empty, metadata={"kind": kind, "wanted": wanted})
+
+
+@dataclass
+class Settings:
+    model: str | None = _setting(str, "text")
+    store: str | None = _setting(str, "text")
+    persona: str | None = _setting(str, "text")
+    temperature: float | None = _setting(int | float, "a number")
+    context_tokens: int | None = _setting(int, "a whole number")
+    notepads: list[str] = _setting(list, "a list of names", lambda: ["default"])
+    read_only_notepads: list[str] = _setting(list, "a list of names", list)
+    confirm_notes: bool = _setting(bool, "true or false", bool)
+    tools: list[str] = _setting(list, "a list of tool specs", list)
+    allow: list[str] = _setting(list, "a list of tool names", list)
+    mcp_servers: JsonObject = _setting(dict, "a table", dict)
+    openapi: JsonObject = _setting(dict, "a table", dict)
+    # The file behind each setting or environment variable that came from a file.
+    origins: dict[str, str] = field(default_factory=dict)
+    ignored: list[Path] = field(default_factory=list)  # project files that lack approval
+
+
+class Project:
+    """A folder's settings files, read once, so that what is approved is what applies."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        paths = (self.folder / name for name in PROJECT_FILES)
+        self.contents = {path: files.read_bytes(path) for path in paths if path.is_file()}
+
+    def variables(self) -> dict[str, str]:
+        path = self.folder / ".env"
+        if path not in self.contents:
+            return {}
+        from io import StringIO
+
+        from dotenv.parser import parse_stream
+
+        found = {}
+        for binding in parse_stream(StringIO(files.decode(self.contents[path], path))):
+            if binding.error:
+                raise InputError(f"{path}, line {binding.original.line}: write NAME=value.")
+            if binding.key and binding.value is not None:
+                found[binding.key] = _interpolated(binding.value, found)
+        return found
+
+    def table(self) -> JsonObject:
+        path = self.folder / "mechanician.toml"
+        return _parse_toml(self.contents[path], path) if path in self.contents else {}
+
+    def concerns_us(self) -> bool:
+        texts = (data.replace(b"\0", b"") for data in self.contents.values())
+        return self.folder / "mechanician.toml" in self.contents or any(
+            prefix.encode() in text for text in texts for prefix in _OUR_PREFIXES
+        )
+
+    def is_trusted(self) -> bool:
+        approved = _trusted_folders().get(str(self.folder))
+        return approved is not None and approved == self._digest()
+
+    def set_trust(self, trusted: bool) -> None:
+        folders = _trusted_folders()
+        folders.pop(str(self.folder), None)
+        if trusted:
+            folders[str(self.folder)] = self._digest()
+        record = json.dumps({"version": TRUST_VERSION, "folders": folders}, indent=1)
+        files.write_text(files.config_dir() / "trusted.json", record, private=True)
+
+    def _digest(self) -> dict[str, str]:
+        from hashlib import sha256
+
+        return {path.name: sha256(data).hexdigest() for path, data in self.contents.items()}
+
+
+def load_settings(approve: Callable[[Project], bool] = lambda project: False) -> Settings:
+    """Read the files, and put what the library reads into the environment.
+
+    `approve` is asked about project files that are new or have changed.
+    """
+    global working_folder_trusted
+    settings = Settings()
+    user_file = files.config_dir() / "config.toml"
+    if user_file.is_file():
+        _apply(settings, _parse_toml(files.read_bytes(user_file), user_file), user_file)
+
+    project = Project(Path.cwd())
+    working_folder_trusted = project.is_trusted()
+    if not working_folder_trusted and project.concerns_us():
+        working_folder_trusted = approve(project)
+        if working_folder_trusted:
+            project.set_trust(True)
+        else:
+            settings.ignored = list(project.contents)
+    if working_folder_trusted:
+        _apply(settings, project.table(), project.folder / "mechanician.toml")
+        for name, value in project.variables().items():
+            if name not in os.environ:
+                os.environ[name] = value
+                settings.origins[name] = str(project.folder / ".env")
+
+    for name, variable in _VARIABLES.items():
+        if os.environ.get(variable):
+            setattr(settings, name, os.environ[variable])
+            settings.origins[name] = settings.origins.get(variable, variable)
+        elif value := getattr(settings, name):
+            os.environ[variable] = value
+    return settings
+
+
+def _interpolated(value: str, earlier: dict[str, str]) -> str:
+    from dotenv.variables import parse_variables
+
+    return "".join(part.resolve({**earlier, **os.environ}) for part in parse_variables(value))
+
+
+def _parse_toml(data: bytes, path: Path) -> JsonObject:
+    import tomllib
+
+    try:
+        return tomllib.loads(files.decode(data, path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Fix that line.") from error
+
+
+def _apply(settings: Settings, table: JsonObject, path: Path) -> None:
+    known = {each.name: each.metadata for each in fields(Settings) if each.metadata}
+    for key, value in table.items():
+        name = "mcp_servers" if key == "mcpServers" else key.lower().replace("-", "_")
+        if name not in known:
+            raise InputError(f"{path}: unknown setting {key!r}. Use one of: {', '.join(known)}.")
+        kind = known[name]["kind"]
+        if kind is list and isinstance(value, str):
+            value = [value]
+        if not isinstance(value, kind) or (
+            isinstance(value, list) and not all(isinstance(item, str) for item in value)
+        ):
+            raise InputError(f"{path}: {key} must be {known[name]['wanted']}, not {value!r}.")
+        setattr(settings, name, getattr(settings, name) | value if kind is dict else value)
+        settings.origins[name] = str(path)
+
+
+def _trusted_folders() -> JsonObject:
+    path = files.config_dir() / "trusted.json"
+    if not path.exists():
+        return {}
+    try:
+        record = json.loads(files.read_bytes(path))
+        version, folders = int(record["version"]), dict(record["folders"])
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged. Delete it and trust your folders again.") from error
+    if version > TRUST_VERSION:
+        raise InputError(f"{path} was written by a newer Mechanician. Upgrade to use it.")
+    return folders

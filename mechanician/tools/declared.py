@@ -1,0 +1,123 @@
+"""A callable tool, and tools declared in JSON."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mechanician.errors import InputError, ToolError
+from mechanician.messages import Json, JsonObject, ToolSpec
+
+LEGAL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what every provider accepts
+
+
+@dataclass(frozen=True)
+class Tool:
+    spec: ToolSpec
+    run: Callable[[JsonObject], object]  # validates the arguments; may return an awaitable
+    timeout: float | None = None  # seconds; None for its tool set's
+
+
+def legal_name(name: str) -> str:
+    """The nearest name that every provider accepts."""
+    if LEGAL_NAME.fullmatch(name):
+        return name
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")
+    if plain and len(plain) <= 64 and name.isascii():
+        return plain
+    from zlib import crc32
+
+    return f"{plain[:55] or 'tool'}_{crc32(name.encode()):08x}"
+
+
+def parse_instruction(instruction: Json, source: object) -> ToolSpec:
+    """One entry of `tool_instructions`."""
+    match instruction:
+        case {"function": {"name": str(name)} as function}:
+            parameters = function.get("parameters") or {"type": "object", "properties": {}}
+            examples = instruction.get("examples", [])
+        case _:
+            raise InputError(
+                f'{source}: each tool must look like {{"type": "function", "function": '
+                f'{{"name": ..., "description": ..., "parameters": ...}}}}.'
+            )
+    if not isinstance(parameters, dict) or not isinstance(parameters.get("properties", {}), dict):
+        raise InputError(f"{source}: the parameters of {name} must be a JSON Schema object.")
+    return ToolSpec(
+        name,
+        str(function.get("description", "")),
+        parameters,
+        read_only=instruction.get("read_only") is True,
+        confirm=bool(instruction.get("confirm")),
+        examples=parse_examples(examples, f"{source}: {name}"),
+    )
+
+
+def parse_examples(examples: Json, source: str) -> tuple[JsonObject, ...]:
+    """Examples as a list of objects, or as a mapping from phrasing to arguments."""
+    if isinstance(examples, dict):
+        examples = [{"prompt": key, "arguments": value} for key, value in examples.items()]
+    if not isinstance(examples, list | tuple) or not all(map(_is_example, examples)):
+        raise InputError(
+            f'{source}: write examples as [{{"prompt": "...", "arguments": {{...}}}}].'
+        )
+    return tuple({"arguments": {}} | example for example in examples)
+
+
+def _is_example(example: Json) -> bool:
+    return (
+        isinstance(example, dict)
+        and isinstance(example.get("prompt"), str)
+        and isinstance(example.get("arguments", {}), dict)
+    )
+
+
+def as_instruction(spec: ToolSpec) -> JsonObject:
+    function = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
+    extras = {"read_only": spec.read_only, "confirm": spec.confirm, "examples": [*spec.examples]}
+    return {"type": "function", "function": function} | {k: v for k, v in extras.items() if v}
+
+
+def declared_tool(spec: ToolSpec, method: Callable[..., object]) -> Tool:
+    def run(arguments: JsonObject) -> object:
+        validate(arguments, spec.parameters)
+        if takes_one_dict(spec, method):
+            return method(arguments)
+        # A method may take more than its schema offers; the model gets only what is offered.
+        offered = spec.parameters.get("properties", {})
+        unknown = [name for name in arguments if name not in offered]
+        if unknown and not spec.parameters.get("additionalProperties"):
+            raise ToolError(
+                f"Invalid arguments: unknown {', '.join(unknown)}. "
+                f"It takes: {', '.join(offered) or 'none'}."
+            )
+        return method(**arguments)
+
+    return Tool(spec, run)
+
+
+def takes_one_dict(spec: ToolSpec, method: Callable[..., object]) -> bool:
+    match list(inspect.signature(method).parameters.values()):
+        case [only] if only.kind is not only.VAR_KEYWORD:
+            return only.name not in spec.parameters.get("properties", {})
+    return False
+
+
+def validate(arguments: JsonObject, schema: JsonObject) -> None:
+    if problems := schema_problems(arguments, schema):
+        raise ToolError(f"Invalid arguments: {problems}")
+
+
+def schema_problems(value: Json, schema: JsonObject) -> str:
+    """The first few ways in which a value breaks a JSON Schema; empty if it fits."""
+    from itertools import islice
+
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    # An empty registry keeps a $ref from fetching a URL.
+    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    return "; ".join(
+        f"{'.'.join(map(str, error.path))}: {error.message[:300]}".removeprefix(": ")
+        for error in islice(validator.iter_errors(value), 5)
+    )
