@@ -66,7 +66,7 @@ class Project:
 
         from dotenv.parser import parse_stream
 
-        found = {}
+        found: dict[str, str] = {}
         for binding in parse_stream(StringIO(files.decode(self.contents[path], path))):
             if binding.error:
                 raise InputError(f"{path}, line {binding.original.line}: write NAME=value.")
