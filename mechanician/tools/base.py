@@ -111,6 +111,9 @@ class FunctionTools(AITools):
 
     ai_instructions = ""
 
-    def __init__(self, *functions: Callable[..., object]) -> None:
+    def __init__(
+        self, /, *functions: Callable[..., object], **named: Callable[..., object]
+    ) -> None:
         self._marked = [function_tool(function) for function in functions]
+        self._marked += [function_tool(function, name) for name, function in named.items()]
         self.tool_instructions = [as_instruction(tool.spec) for tool in self._marked]
