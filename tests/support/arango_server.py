@@ -1,0 +1,331 @@
+"""A strict stand-in for ArangoDB 3.12: the few endpoints the store uses, and faults on demand.
+
+Anything else is answered with 501 and listed in `rejected`. tests/arangodb/test_stand_in.py holds
+it to the real server's recorded answers. Those do not cover authentication or the errors 1207,
+1210 and 1228, which follow the server's documentation and source.
+"""
+
+import base64
+import copy
+import itertools
+import json
+import re
+import socket
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+PASSWORD = "speak-friend-9c1"
+KEY = re.compile(r"[A-Za-z0-9_\-.@()+,=;$!*'%:]{1,254}")
+NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+RIGHTS = ("none", "read", "write", "administrate")
+FAULTS = {
+    "lost request": "the connection closes before the request is carried out",
+    "lost reply": "the connection closes after the request is carried out",
+    "stall": "the request is neither carried out nor answered",
+    "stalled reply": "the request is carried out but never answered",
+    "conflict": "409, as when another write holds the key's lock",
+    "unavailable": "503, as during start-up",
+    "shard down": "a bulk read reports an error in place of every document",
+}
+
+
+class Refusal(Exception):
+    def __init__(self, status, number, message, **details):
+        self.status = status
+        self.inline = {"error": True, "errorNum": number, "errorMessage": message}
+        self.body = {**self.inline, "code": status, **details}
+
+
+class Unknown(Exception):
+    """A request that the stand-in cannot vouch for."""
+
+
+@dataclass
+class Call:
+    method: str
+    database: str
+    path: str
+    options: dict
+    headers: dict
+    text: bytes
+    user: str | None = None
+    reply_bytes: int = 0
+
+    @property
+    def writes(self):
+        return "onlyget" not in self.options
+
+    def flag(self, name):
+        return self.options.get(name) in ("true", "1")
+
+    def json(self, kind, fields=None):
+        try:
+            body = json.loads(self.text.decode(), parse_constant=int)
+            json.dumps(body, ensure_ascii=False).encode()
+        except ValueError as error:
+            raise Refusal(400, 600, "VPackError error") from error
+        if not isinstance(body, kind) or (fields and set(body) - set(fields)):
+            raise Unknown
+        return body
+
+
+@dataclass
+class Collection:
+    documents: dict = field(default_factory=dict)
+    synced: dict = field(default_factory=dict)  # what survives a restart
+    always_sync: bool = False
+
+
+class ArangoServer:
+    """Use it in a `with` block. `users` maps a name to its password and rights by database."""
+
+    def __init__(self):
+        self.databases = {"_system": {}}
+        self.users = {"root": (PASSWORD, {"*": "administrate"})}
+        self.calls, self.rejected = [], []
+        self.fault = lambda call: None  # names one of FAULTS, or None
+        self.lock = threading.RLock()
+        self.connections = set()
+        self._numbers = itertools.count(1)
+        self._http = None
+        self._port = 0
+        self._reserve_port()
+        self.url = f"http://127.0.0.1:{self._port}"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+        self._socket.close()
+        assert not self.rejected, self.rejected
+
+    def start(self):
+        self._socket.listen(64)
+        self._http = ThreadingHTTPServer(("", 0), _Handler, bind_and_activate=False)
+        self._http.socket.close()
+        self._http.socket, self._http.arango = self._socket, self
+        threading.Thread(target=self._http.serve_forever, args=(0.005,), daemon=True).start()
+
+    def stop(self):
+        """Crash: connections break, new ones are refused, and unsynced writes are gone."""
+        if self._http is None:
+            return
+        self._http.shutdown()
+        self._http = None
+        self._socket.close()
+        self._reserve_port()
+        with self.lock:
+            for connection in list(self.connections):
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+            for database in self.databases.values():
+                for collection in database.values():
+                    collection.documents = dict(collection.synced)
+
+    def inject(self, fault, when=lambda call: True, times=1, skip=0):
+        """Let `skip` matching requests through, then fail the next `times`."""
+        plan = itertools.chain([None] * skip, itertools.repeat(fault, times))
+        self.fault = lambda call: next(plan, None) if when(call) else None
+
+    def backup(self):
+        with self.lock:
+            return copy.deepcopy(self.databases)
+
+    def restore(self, backup):
+        with self.lock:
+            self.databases = copy.deepcopy(backup)
+
+    def contents(self):
+        """Everything stored, as text to search."""
+        return repr(self.backup())
+
+    def answer(self, call, fault):
+        try:
+            if fault == "unavailable":
+                raise Refusal(503, 503, "service unavailable due to startup")
+            self._admit(call)
+            if fault == "conflict" and call.writes:
+                raise Refusal(409, 1200, "write-write conflict")
+            if fault == "shard down" and not call.writes:
+                down = Refusal(503, 1478, "A cluster backend could not be reached")
+                return 200, [down.inline for _ in call.json(list)]
+            return self._route(call)
+        except Refusal as refusal:
+            return refusal.status, refusal.body
+        except Unknown:
+            self.rejected.append(call)
+            return 501, Refusal(501, 9, "not implemented by the stand-in").body
+
+    def _reserve_port(self):
+        # Bound but not listening, so the port refuses connections and stays ours.
+        self._socket = socket.socket()
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._socket.bind(("127.0.0.1", self._port))
+        self._port = self._socket.getsockname()[1]
+
+    def _admit(self, call):
+        for user, (password, _) in self.users.items():
+            token = base64.b64encode(f"{user}:{password}".encode()).decode()
+            if call.headers.get("authorization") == f"Basic {token}":
+                call.user = user
+        # The server does not tell a stranger whether a database exists.
+        if call.user is None or not self._may(call, "read"):
+            raise Refusal(401, 11, "not authorized to execute this request")
+        if call.database not in self.databases:
+            raise Refusal(404, 1228, "database not found")
+
+    def _may(self, call, right):
+        rights = self.users[call.user][1]
+        held = rights.get(call.database, rights.get("*", "none"))
+        return RIGHTS.index(held) >= RIGHTS.index(right)
+
+    def _route(self, call):
+        writing = "waitForSync returnNew=0 returnOld=0 silent=0 overwrite=0"
+        routes = (
+            ("POST /_api/database", self._create_database, "administrate", ""),
+            ("DELETE /_api/database/([^/]+)", self._drop_database, "administrate", ""),
+            ("POST /_api/collection", self._create_collection, "administrate", ""),
+            ("POST /_api/document/([^/]+)", self._insert, "write", writing),
+            ("PUT /_api/document/([^/]+)", self._read, "read", "onlyget"),
+            ("PUT /_api/document/([^/]+)/([^/]+)", self._replace, "write", f"{writing} ignoreRevs"),
+        )
+        for pattern, action, right, options in routes:
+            match = re.fullmatch(pattern, f"{call.method} {call.path}")
+            known = set(options.split())
+            if match and all(known & {k, f"{k}={v}"} for k, v in call.options.items()):
+                if not self._may(call, right):
+                    raise Refusal(403, 11, "forbidden")
+                return action(call, *map(unquote, match.groups()))
+        raise Unknown
+
+    def _create_database(self, call):
+        name = call.json(dict, ["name"])["name"]
+        if call.database != "_system":
+            raise Refusal(403, 1230, "operation only allowed in system database")
+        if not NAME.fullmatch(name):
+            raise Refusal(400, 1208, "illegal name: database name invalid")
+        if name in self.databases:
+            raise Refusal(409, 1207, "duplicate database name")
+        self.databases[name] = {}
+        self.users[call.user][1][name] = "administrate"
+        return 201, {"error": False, "code": 201, "result": True}
+
+    def _drop_database(self, call, name):
+        if self.databases.pop(name, None) is None:
+            raise Refusal(404, 1228, "database not found")
+        return 200, {"error": False, "code": 200, "result": True}
+
+    def _create_collection(self, call):
+        plain = {"isSystem": False, "type": 2}
+        plain["keyOptions"] = {"type": "traditional", "allowUserKeys": True}
+        body = call.json(dict, ["name", "waitForSync", *plain])
+        if any(body.get(option, value) != value for option, value in plain.items()):
+            raise Unknown
+        name, sync = body["name"], body.get("waitForSync", False)
+        if not NAME.fullmatch(name):
+            raise Refusal(400, 1208, "illegal name: collection name invalid")
+        if name in self.databases[call.database]:
+            raise Refusal(409, 1207, "duplicate name")
+        self.databases[call.database][name] = Collection(always_sync=sync)
+        return 200, {"error": False, "code": 200, "name": name, "type": 2, "waitForSync": sync}
+
+    def _collection(self, call, name):
+        if name not in self.databases[call.database]:
+            raise Refusal(404, 1203, f"collection or view not found: {name}")
+        return self.databases[call.database][name]
+
+    def _read(self, call, name):
+        if not call.flag("onlyget"):
+            raise Unknown
+        documents = self._collection(call, name).documents
+        keys = [key["_key"] if isinstance(key, dict) else key for key in call.json(list)]
+        missing = Refusal(404, 1202, "document not found").inline
+        return 200, [documents.get(key, missing) for key in keys]
+
+    def _insert(self, call, name):
+        body = call.json(dict)
+        key = body.get("_key", str(next(self._numbers)))
+        if not isinstance(key, str) or not KEY.fullmatch(key):
+            raise Refusal(400, 1221, "illegal document key")
+        if key in self._collection(call, name).documents:
+            raise Refusal(409, 1210, f"unique constraint violated; conflicting key: {key}")
+        return self._store(call, name, key, body)
+
+    def _replace(self, call, name, key):
+        body = call.json(dict)
+        old = self._collection(call, name).documents.get(key)
+        if old is None:
+            raise Refusal(404, 1202, "document not found")
+        expected = call.headers.get("if-match", "").strip('"')
+        if call.options.get("ignoreRevs") in ("false", "0"):
+            expected = expected or body.get("_rev")
+        if expected and expected != old["_rev"]:
+            handle = {each: old[each] for each in ("_id", "_key", "_rev")}
+            raise Refusal(412, 1200, "conflict, _rev values do not match", **handle)
+        status, handle = self._store(call, name, key, body)
+        return status, {**handle, "_oldRev": old["_rev"]}
+
+    def _store(self, call, name, key, body):
+        collection = self._collection(call, name)
+        handle = {"_id": f"{name}/{key}", "_key": key, "_rev": f"_r{next(self._numbers)}"}
+        # Like the server: no promise of key order, and a double for what overflows 64 bits.
+        text = json.dumps(body | handle, sort_keys=True)
+        document = json.loads(text, parse_int=lambda n: int(n) if len(n) < 19 else float(n))
+        collection.documents[key] = document
+        if not (collection.always_sync or call.flag("waitForSync")):
+            return 202, handle
+        collection.synced[key] = document
+        return 201, handle
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        self.server.arango.connections.add(self.connection)
+        with suppress(OSError):
+            super().handle()
+        self.server.arango.connections.discard(self.connection)
+
+    def _serve(self):
+        arango, call = self.server.arango, self._call()
+        with arango.lock:
+            arango.calls.append(call)
+            fault = arango.fault(call)
+            assert fault is None or fault in FAULTS, fault
+            if fault not in ("lost request", "stall"):
+                status, body = arango.answer(call, fault)
+        if fault in ("stall", "stalled reply"):
+            self.rfile.read(1)  # Until the client gives up.
+        if fault in ("lost request", "lost reply", "stall", "stalled reply"):
+            self.close_connection = True
+            return
+        reply = json.dumps(body, ensure_ascii=False).encode()
+        call.reply_bytes = len(reply)
+        self.send_response(status)
+        self.send_header("content-type", "application/json; charset=utf-8")
+        self.send_header("content-length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
+
+    def _call(self):
+        url = urlsplit(self.path)
+        database, path = re.fullmatch(r"(?:/_db/([^/]+))?(.*)", url.path).groups("_system")
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        size = int(headers.get("content-length", 0))
+        if len(text := self.rfile.read(size)) < size:
+            raise ConnectionResetError
+        return Call(
+            self.command, unquote(database), path, dict(parse_qsl(url.query)), headers, text
+        )
+
+    def log_message(self, *arguments):
+        pass
