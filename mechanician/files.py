@@ -66,11 +66,18 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 def read_json(path: Path) -> object:
     try:
-        return json.loads(read_text(path))
+        return json.loads(read_bytes(path))
+    except UnicodeDecodeError as error:
+        raise not_utf8(path, error) from error
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}. Fix the JSON.") from error
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply. Flatten it.") from error
+
+
+def not_utf8(path: Path, error: UnicodeDecodeError) -> InputError:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return InputError(f"{path}, line {line}: this format must be UTF-8. Save the file as UTF-8.")
 
 
 def write_text(path: Path, text: str, *, private: bool = False) -> None:

@@ -147,7 +147,9 @@ def _parse_toml(data: bytes, path: Path) -> JsonObject:
     import tomllib
 
     try:
-        return tomllib.loads(files.decode(data, path))
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise files.not_utf8(path, error) from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}. Fix that line.") from error
 

@@ -1,0 +1,134 @@
+"""Several tool sets as one: their names, their shared instructions, and calls to them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from mechanician.errors import InputError, MechanicianError, ToolError
+from mechanician.messages import JsonObject, ToolCall, ToolResult
+from mechanician.tools.base import AITools, FunctionTools, implementation
+from mechanician.tools.declared import LEGAL_NAME, Tool, declared_tool, parse_instruction
+from mechanician.tools.running import RunningCall, parse_arguments
+from mechanician.tools.turn import Caller
+
+ToolSource = AITools | Callable[..., object]
+
+
+@dataclass(frozen=True)
+class Offered:
+    tool: Tool
+    owner: AITools
+
+    @property
+    def follows_notebook(self) -> bool:
+        """Whether its effects go when the answer that called it is withdrawn."""
+        return type(self.owner).on_withdraw is not AITools.on_withdraw
+
+    def start(self, call: ToolCall, arguments: JsonObject, caller: Caller) -> RunningCall:
+        timeout = self.tool.timeout or self.owner.tool_timeout
+        return RunningCall(call, lambda: self.tool.run(arguments), timeout, caller)
+
+
+class Toolbox:
+    def __init__(
+        self,
+        sources: ToolSource | Iterable[ToolSource] | None = None,
+        tool_instructions: Sequence[JsonObject] = (),
+    ) -> None:
+        if isinstance(sources, AITools) or callable(sources):
+            sources = [sources]
+        self.sets = [_as_set(source) for source in dict.fromkeys(sources or ())]
+        self.tool_instructions = tool_instructions
+        self.tools: dict[str, Offered] = {}
+        self._guidance: dict[int, str] = {}
+        self._starting = [each for each in self.sets if each.starts_slowly]
+        for each in self.sets:
+            if not each.starts_slowly:
+                self._add(each)
+        for instruction in tool_instructions:
+            self._declare(instruction)
+
+    def finish_starting(self) -> list[str]:
+        """Wait for slow tool sets. Returns what went wrong; the others go on without them."""
+        problems = []
+        while self._starting:
+            try:
+                self._add(self._starting[0])
+            except MechanicianError as error:
+                problems.append(str(error))
+            del self._starting[0]
+        return problems
+
+    def guidance(self, offered: Iterable[Offered]) -> str:
+        """The instructions of the sets in use, with shared text once."""
+        in_use = {id(each.owner) for each in offered}
+        with_tools = {id(each.owner) for each in self.tools.values()}
+        texts = []
+        for each in self.sets:
+            if id(each) in in_use or (id(each) not in with_tools and not each.starts_slowly):
+                if id(each) not in self._guidance:
+                    self._guidance[id(each)] = each.get_ai_instructions().strip()
+                texts.append(self._guidance[id(each)])
+        return "\n\n".join(filter(None, dict.fromkeys(texts)))
+
+    def run(self, call: ToolCall, caller: Caller | None = None) -> ToolResult:
+        """Run one call, with no approval. Whatever happens, there is a result."""
+        try:
+            offered, arguments = find(self.tools, call), parse_arguments(call)
+        except ToolError as error:
+            return ToolResult(call.id, call.name, str(error), is_error=True)
+        return offered.start(call, arguments, caller or Caller()).result()
+
+    def close(self) -> None:
+        for each in self.sets:
+            each.close_tools()
+
+    def _add(self, owner: AITools) -> None:
+        added = {}
+        for tool in owner.get_tools():
+            name = tool.spec.name
+            if not LEGAL_NAME.fullmatch(name):
+                raise InputError(
+                    f"{_label(owner)} has a tool named {name!r}, which providers refuse. "
+                    "Use up to 64 ASCII letters, digits, _ and -."
+                )
+            if name in self.tools:
+                raise InputError(
+                    f"Two tools are named {name}: in {_label(self.tools[name].owner)} and in "
+                    f"{_label(owner)}. Rename one, or leave one set out."
+                )
+            added[name] = Offered(tool, owner)
+        self.tools |= added
+
+    def _declare(self, instruction: JsonObject) -> None:
+        spec = parse_instruction(instruction, "tool_instructions")
+        if known := self.tools.get(spec.name):
+            spec = replace(spec, confirm=spec.confirm or known.tool.spec.confirm)
+            self.tools[spec.name] = Offered(replace(known.tool, spec=spec), known.owner)
+            return
+        for owner in self.sets:
+            if method := implementation(owner, spec.name):
+                self.tools[spec.name] = Offered(declared_tool(spec, method), owner)
+                return
+        raise InputError(
+            f"tool_instructions declares {spec.name}, but no tool set has a method of that name."
+        )
+
+
+def find(tools: dict[str, Offered], call: ToolCall) -> Offered:
+    if call.name not in tools:
+        raise ToolError(f"There is no tool named {call.name!r}. Use: {', '.join(tools) or 'none'}.")
+    return tools[call.name]
+
+
+def _as_set(source: ToolSource) -> AITools:
+    if isinstance(source, AITools):
+        return source
+    if isinstance(source, type) and issubclass(source, AITools):
+        return source()
+    if callable(source):
+        return FunctionTools(source)
+    raise InputError(f"{source!r} is not a tool. Pass AITools objects or functions.")
+
+
+def _label(owner: AITools) -> str:
+    return owner.tool_spec or type(owner).__name__
