@@ -1,16 +1,26 @@
 """`AITools`: a set of tools that carries its own instructions."""
 
 import inspect
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from mechanician import files, settings
 from mechanician.errors import InputError
 from mechanician.events import Receipt
-from mechanician.messages import JsonObject
-from mechanician.tools.declared import Tool, as_instruction, declared_tool, parse_instruction
-from mechanician.tools.functions import function_tool, is_marked
+from mechanician.messages import JsonObject, ToolSpec
+from mechanician.tools.declared import (
+    Tool,
+    as_instruction,
+    declared_tool,
+    legal_name,
+    parse_instruction,
+    read_instructions,
+)
+from mechanician.tools.functions import function_name, function_tool, is_marked
+from mechanician.tools.signatures import home_module
 from mechanician.tools.turn import Turn, TurnContext
 
 
@@ -31,29 +41,29 @@ class AITools:
     def get_ai_instructions(self) -> str:
         if self.ai_instructions is not None:
             return self.ai_instructions
-        path = self._instruction_file(self.ai_instruction_file_name)
+        path = next(self._instruction_files(self.ai_instruction_file_name), None)
         return files.read_text(path) if path else ""
 
     def get_tool_instructions(self) -> list[JsonObject]:
-        if self.tool_instructions is not None:
-            return self.tool_instructions
-        if path := self._instruction_file(self.tool_instruction_file_name):
-            instructions = files.read_json(path)
-            if not isinstance(instructions, list):
-                raise InputError(f"{path}, line 1: the file must hold a list of tools.")
-            for instruction in instructions:
-                parse_instruction(instruction, path)
-            return instructions
-        return [as_instruction(tool.spec) for tool in self._marked_tools()]
+        """Those written as JSON, then those of the marked methods."""
+        written = self._written_instructions()
+        specs = self._parsed(written)
+        marked = self._function_tools(specs)
+        names = {tool.name for tool in marked}
+        others = [each for each, spec in zip(written, specs, strict=True) if spec.name not in names]
+        return others + [as_instruction(tool.spec) for tool in marked]
 
     def get_tools(self) -> list[Tool]:
         """All that a model may call. Override this for tools that are not methods."""
-        tools = {tool.spec.name: tool for tool in self._marked_tools()}
-        for instruction in self.get_tool_instructions():
-            spec = parse_instruction(instruction, type(self).__name__)
-            if spec.name not in tools and (method := implementation(self, spec.name)):
-                tools[spec.name] = declared_tool(spec, method)
-        return list(tools.values())
+        # Unless it is overridden, skip a method that would work out every schema now.
+        inherited = getattr(self.get_tool_instructions, "__func__", None) is _GET_INSTRUCTIONS
+        specs = self._parsed(
+            self._written_instructions() if inherited else self.get_tool_instructions()
+        )
+        marked = self._function_tools(specs)
+        names = {tool.name for tool in marked}
+        methods = ((s, implementation(self, s.name)) for s in specs if s.name not in names)
+        return [declared_tool(spec, method) for spec, method in methods if method] + marked
 
     def approval_reason(self, name: str, arguments: JsonObject) -> str | None:
         """Why this one call should be put to the user first, if it should."""
@@ -77,43 +87,73 @@ class AITools:
     def close_tools(self) -> None:
         """Release whatever the tools hold."""
 
-    def _marked_tools(self) -> list[Tool]:
-        if "_marked" not in vars(self):
-            members = {n: m for cls in reversed(type(self).__mro__) for n, m in vars(cls).items()}
-            names = [name for name, member in members.items() if is_marked(member)]
-            self._marked = [function_tool(getattr(self, name), name) for name in names]
-        return self._marked
+    def _written_instructions(self) -> list[JsonObject]:
+        if self.tool_instructions is not None:
+            return self.tool_instructions
+        path = next(self._instruction_files(self.tool_instruction_file_name), None)
+        return read_instructions(path) if path else []
 
-    def _instruction_file(self, name: str) -> Path | None:
+    def _parsed(self, instructions: list[JsonObject]) -> list[ToolSpec]:
+        specs = [parse_instruction(each, type(self).__name__) for each in instructions]
+        return [replace(spec, name=legal_name(spec.name)) for spec in specs]
+
+    def _function_tools(self, specs: list[ToolSpec]) -> list[Tool]:
+        written = {spec.name: spec for spec in specs}
+        return [function_tool(f, n, written.get(legal_name(n))) for n, f in self._tool_functions()]
+
+    def _tool_functions(self) -> list[tuple[str, Callable[..., object]]]:
+        members = {n: m for cls in reversed(type(self).__mro__) for n, m in vars(cls).items()}
+        return [(name, getattr(self, name)) for name, each in members.items() if is_marked(each)]
+
+    def _home_modules(self) -> list[object]:
         # Subclasses find the files of the class that they extend.
-        own_classes = (c for c in type(self).__mro__ if issubclass(c, AITools) and c is not AITools)
-        homes = (getattr(sys.modules.get(c.__module__), "__file__", None) for c in own_classes)
+        classes = (c for c in type(self).__mro__ if issubclass(c, AITools) and c is not AITools)
+        return [sys.modules.get(each.__module__) for each in classes]
+
+    def _instruction_files(self, name: str) -> Iterator[Path]:
+        homes = dict.fromkeys(getattr(each, "__file__", None) for each in self._home_modules())
         folders = [Path(home).parent for home in homes if home]
         if settings.working_folder_trusted:
             folders.append(Path.cwd())
         directory = Path(self.instruction_set_directory).expanduser()
-        if directory.is_absolute():
-            folders = [directory]
-        paths = (folder / directory / name for folder in folders)
-        return next((path for path in paths if path.is_file()), None)
+        paths = [directory] if directory.is_absolute() else [f / directory for f in folders]
+        # A dangling link is there but broken, so it is reported and not passed over.
+        return filter(os.path.lexists, dict.fromkeys(path / name for path in paths))
+
+
+_GET_INSTRUCTIONS = AITools.get_tool_instructions
 
 
 def implementation(tools: AITools, name: str) -> Callable[..., object] | None:
     """The method behind a declared name. What every `AITools` inherits is never one."""
-    if name.startswith("_") or hasattr(AITools, name):
+    attribute = name if hasattr(tools, name) else name.replace("-", "_")
+    if attribute.startswith("_") or hasattr(AITools, attribute):
         return None
-    method = getattr(tools, name, None) or getattr(tools, name.replace("-", "_"), None)
+    method = getattr(tools, attribute, None)
     return method if callable(method) and not inspect.isclass(method) else None
 
 
 class FunctionTools(AITools):
-    """Plain functions as a tool set."""
+    """Plain functions as a tool set. A `tool_instructions.json` may describe them."""
 
     ai_instructions = ""
 
     def __init__(
         self, /, *functions: Callable[..., object], **named: Callable[..., object]
     ) -> None:
-        self._marked = [function_tool(function) for function in functions]
-        self._marked += [function_tool(function, name) for name, function in named.items()]
-        self.tool_instructions = [as_instruction(tool.spec) for tool in self._marked]
+        if odd := [each for each in functions if not callable(each) or inspect.isclass(each)]:
+            raise InputError(f"{odd[0]!r} is not a tool. Give a function or an AITools instance.")
+        self._functions = [(function_name(each), each) for each in functions] + [*named.items()]
+
+    def _written_instructions(self) -> list[JsonObject]:
+        names = {legal_name(name) for name, _ in self._functions}
+        paths = list(self._instruction_files(self.tool_instruction_file_name))
+        # The nearest file comes last, so that its entries win.
+        entries = (each for path in reversed(paths) for each in read_instructions(path))
+        return [each for each in entries if each["function"]["name"] in names]
+
+    def _tool_functions(self) -> list[tuple[str, Callable[..., object]]]:
+        return self._functions
+
+    def _home_modules(self) -> list[object]:
+        return [home_module(function) for _, function in self._functions]

@@ -1,14 +1,18 @@
 """A callable tool, and tools declared in JSON."""
 
 import inspect
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
+from mechanician import files
 from mechanician.errors import InputError, ToolError
 from mechanician.messages import Json, JsonObject, ToolSpec
 
 LEGAL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what every provider accepts
+_BEFORE_ENTRY = re.compile(r"[\[,]\s*")
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,11 @@ class Tool:
     spec: ToolSpec
     run: Callable[[JsonObject], object]  # validates the arguments; may return an awaitable
     timeout: float | None = None  # seconds; None for its tool set's
+
+    @property
+    def name(self) -> str:
+        """Always cheap, whereas a function's `spec` is worked out on first use."""
+        return self.spec.name
 
 
 def legal_name(name: str) -> str:
@@ -28,6 +37,28 @@ def legal_name(name: str) -> str:
     from zlib import crc32
 
     return f"{plain[:55] or 'tool'}_{crc32(name.encode()):08x}"
+
+
+def read_instructions(path: Path) -> list[JsonObject]:
+    """A `tool_instructions.json`, with every entry checked."""
+    instructions = files.read_json(path)
+    if not isinstance(instructions, list):
+        raise InputError(f"{path}, line 1: the file must hold a list of tools. Put [ ] around it.")
+    for index, instruction in enumerate(instructions):
+        try:
+            parse_instruction(instruction, path)
+        except InputError:
+            parse_instruction(instruction, f"{path}, line {_line_of_entry(path, index)}")
+    return instructions
+
+
+def _line_of_entry(path: Path, index: int) -> int:
+    text = files.read_text(path)
+    start = end = 0
+    for _ in range(index + 1):
+        start = _BEFORE_ENTRY.search(text, end).end()  # type: ignore[union-attr]
+        end = json.JSONDecoder().raw_decode(text, start)[1]
+    return text.count("\n", 0, start) + 1
 
 
 def parse_instruction(instruction: Json, source: object) -> ToolSpec:
@@ -45,7 +76,7 @@ def parse_instruction(instruction: Json, source: object) -> ToolSpec:
         raise InputError(f"{source}: the parameters of {name} must be a JSON Schema object.")
     return ToolSpec(
         name,
-        str(function.get("description", "")),
+        str(function.get("description") or ""),
         parameters,
         read_only=instruction.get("read_only") is True,
         confirm=bool(instruction.get("confirm")),

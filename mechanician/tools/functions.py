@@ -1,16 +1,19 @@
 """Tools whose schema comes from a function's signature and docstring."""
 
+import functools
 import inspect
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from mechanician.errors import InputError, ToolError
+from mechanician.errors import ToolError
 from mechanician.messages import Json, JsonObject, ToolSpec
-from mechanician.tools.declared import Tool, legal_name, parse_examples
+from mechanician.tools import signatures
+from mechanician.tools.declared import Tool, legal_name, parse_examples, validate
 
 if TYPE_CHECKING:
-    from pydantic import ValidationError
+    from pydantic import BaseModel, ValidationError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _MARK = "__mechanician_tool__"
@@ -37,7 +40,12 @@ def tool(function: Function | None = None, /, **options: Any) -> Any:
     `examples` pairs phrasings with arguments for small models, and `timeout` is in seconds.
     """
 
-    def mark(function: Function) -> Function:
+    def mark(function: Any) -> Any:
+        if not inspect.isfunction(function) and inspect.isroutine(function):
+            if isinstance(function, staticmethod | classmethod):
+                return type(function)(mark(function.__func__))
+            # A bound method or a built-in takes no attribute.
+            function = functools.update_wrapper(functools.partial(function), function)
         setattr(function, _MARK, _Options(**options))
         return function
 
@@ -48,49 +56,115 @@ def is_marked(member: object) -> bool:
     return isinstance(getattr(getattr(member, "__func__", member), _MARK, None), _Options)
 
 
-def function_tool(function: Callable[..., Any], name: str | None = None) -> Tool:
-    from docstring_parser import parse
-    from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
+def function_name(function: Callable[..., Any]) -> str:
+    inner = function if hasattr(function, "__name__") else signatures.original(function)
+    return str(getattr(inner, "__name__", type(inner).__name__))
 
-    name = name or getattr(function, "__name__", type(function).__name__)
-    options: _Options = getattr(function, _MARK, _Options())
-    doc = parse(inspect.getdoc(function) or "")
-    parameters = _parameters(function, name)
-    # Numbered fields, because an argument may have a name that pydantic reserves.
-    fields: dict[str, Any] = {
-        f"field{number}": (
-            Any if each.annotation is each.empty else each.annotation,
-            Field(... if each.default is each.empty else each.default, alias=each.name),
+
+def function_tool(
+    function: Callable[..., Any], name: str | None = None, written: ToolSpec | None = None
+) -> Tool:
+    """`written` adds descriptions, and types for arguments that have no annotation."""
+    return FunctionTool(function, name or function_name(function), written)
+
+
+class FunctionTool(Tool):
+    """Its `spec` is made on first use, because importing pydantic would delay the prompt."""
+
+    def __init__(self, function: Callable[..., Any], name: str, written: ToolSpec | None) -> None:
+        self.function = function
+        self.parameters = signatures.offered_parameters(function, name)
+        self._name = legal_name(name)
+        self._options: _Options = getattr(function, _MARK, _Options())
+        self._examples = parse_examples(self._options.examples, name)
+        self._written = written or ToolSpec(name, "", {})
+        vars(self).update(run=self._run, timeout=self._options.timeout)  # `Tool` is frozen
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @functools.cached_property
+    def spec(self) -> ToolSpec:  # type: ignore[override]
+        schema, written = self._model[1], self._written
+        documented = {legal_name(p.arg_name.lstrip("\\*")): p.description for p in self._doc.params}
+        for key, described in schema["properties"].items():
+            described.update(self._written_types.get(key, {}))
+            if text := _properties(written).get(key, {}).get("description") or documented.get(key):
+                described["description"] = text
+        return ToolSpec(
+            self.name,
+            written.description or (self._doc.description or "").strip(),
+            schema,
+            self._options.read_only or written.read_only,
+            self._options.confirm or written.confirm,
+            self._examples or written.examples,
         )
-        for number, each in enumerate(parameters)
-    }
-    try:
-        model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
-        schema = _schema(model)
-    except PydanticUserError as error:
-        raise InputError(
-            f"An argument of {name} has a type that JSON cannot carry. Use plain types, "
-            f"dataclasses or pydantic models. ({error.message.split('. ')[0]})"
-        ) from error
-    for described in doc.params:
-        if described.description and described.arg_name in schema["properties"]:
-            schema["properties"][described.arg_name]["description"] = described.description
 
-    def run(arguments: JsonObject) -> object:
+    @functools.cached_property
+    def _doc(self) -> Any:
+        from docstring_parser import parse
+
+        is_partial = isinstance(self.function, functools.partial)
+        source = signatures.original(self.function) if is_partial else self.function
+        return parse(inspect.getdoc(source) or "")
+
+    @functools.cached_property
+    def _written_types(self) -> JsonObject:
+        return {
+            key: {word: value for word, value in described.items() if word != "default"}
+            for key, described in _properties(self._written).items()
+            if key in self.parameters
+            and self.parameters[key].annotation is inspect.Parameter.empty
+            and described.keys() - {"description", "default"}
+        }
+
+    @functools.cached_property
+    def _model(self) -> tuple["type[BaseModel]", JsonObject]:
+        documented = {each.arg_name: each.type_name for each in self._doc.params}
+        typed = dict(self.parameters)
+        for key, each in self.parameters.items():
+            if each.annotation is each.empty:
+                guess = signatures.guess_type(each, documented.get(each.name))
+                typed[key] = each.replace(annotation=Any if key in self._written_types else guess)
+        return signatures.arguments_model(self.name, typed)
+
+    def _run(self, arguments: JsonObject) -> object:
+        from pydantic import ValidationError
+        from pydantic.fields import FieldInfo
+
+        # Models often spell "leave it out" as null, which `limit: int = None` would refuse.
+        unset = [key for key, each in self.parameters.items() if each.default is None]
+        given = {k: v for k, v in arguments.items() if v is not None or k not in unset}
+        if self._written_types:
+            validate(given, {"properties": self._written_types})
+        model = self._model[0]
         try:
-            valid = model.model_validate(arguments)
+            valid = model.model_validate_json(json.dumps(given))
         except ValidationError as error:
             raise ToolError(f"Invalid arguments: {validation_problems(error)}") from error
-        values = {each.name: getattr(valid, f"field{n}") for n, each in enumerate(parameters)}
-        positional = [values.pop(p.name) for p in parameters if p.kind is p.POSITIONAL_ONLY]
-        return function(*positional, **{k: v for k, v in values.items() if k in arguments})
+        values = {str(field.alias): getattr(valid, n) for n, field in model.model_fields.items()}
+        return self._call(
+            {
+                each.name: values[key]
+                for key, each in self.parameters.items()
+                if key in values and (key in given or isinstance(each.default, FieldInfo))
+            }
+        )
 
-    examples = parse_examples(options.examples, name)
-    description = (doc.description or "").strip()
-    spec = ToolSpec(
-        legal_name(name), description, schema, options.read_only, options.confirm, examples
-    )
-    return Tool(spec, run, options.timeout)
+    def _call(self, values: dict[str, Any]) -> object:
+        parameters = list(self.parameters.values())
+        by_position = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.VAR_POSITIONAL)
+        if not any(each.kind in by_position and each.name in values for each in parameters):
+            return self.function(**values)
+        bound = inspect.Signature(parameters).bind_partial()
+        bound.arguments.update(values)
+        bound.apply_defaults()
+        return self.function(*bound.args, **bound.kwargs)
+
+
+def _properties(spec: ToolSpec) -> JsonObject:
+    return {k: v for k, v in spec.parameters.get("properties", {}).items() if isinstance(v, dict)}
 
 
 def validation_problems(error: "ValidationError") -> str:
@@ -98,34 +172,3 @@ def validation_problems(error: "ValidationError") -> str:
         f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
         for problem in error.errors()[:5]
     )
-
-
-def _parameters(function: Callable[..., Any], name: str) -> list[inspect.Parameter]:
-    try:
-        signature = inspect.signature(function, eval_str=True)
-    except (NameError, ValueError) as error:
-        raise InputError(
-            f"Cannot read the signature of {name}: {error}. "
-            "Import its types at the top of its module, or wrap it in a function of your own."
-        ) from error
-    return [
-        each
-        for each in signature.parameters.values()
-        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-    ]
-
-
-def _schema(model: Any) -> JsonObject:
-    from pydantic.json_schema import GenerateJsonSchema
-
-    class Untitled(GenerateJsonSchema):
-        """Titles only repeat the names, and cost tokens in every request."""
-
-        ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}
-
-        def field_title_should_be_set(self, schema: Any) -> bool:
-            return False
-
-    schema: JsonObject = model.model_json_schema(schema_generator=Untitled)
-    del schema["title"]
-    return schema
