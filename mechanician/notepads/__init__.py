@@ -1,0 +1,44 @@
+"""Notepads: logs of changes, from which notes, history, undo and search all derive."""
+
+import os
+
+from mechanician.errors import InputError
+from mechanician.notepads.entries import Action, Entry
+from mechanician.notepads.file_store import NotepadFileStore
+from mechanician.notepads.log import Log
+from mechanician.notepads.notes import Note, Source
+from mechanician.notepads.store import NotepadStore
+
+__all__ = [
+    "Action",
+    "Entry",
+    "Log",
+    "Note",
+    "NotepadFileStore",
+    "NotepadStore",
+    "Source",
+    "open_notepad",
+]
+
+
+def open_notepad(
+    name: str = "default", read_only: bool = False, *, store: str | None = None
+) -> NotepadStore:
+    """A notepad in the given kind of store, or in the one that `MECHANICIAN_STORE` names."""
+    kind = (store or os.environ.get("MECHANICIAN_STORE", "")).strip().lower() or "file"
+    notepad = _store_class(kind).from_environment(name)
+    notepad.read_only = read_only
+    return notepad
+
+
+def _store_class(kind: str) -> type[NotepadStore]:
+    if kind == "file":
+        return NotepadFileStore
+    from importlib.metadata import entry_points
+
+    installed = entry_points(group="mechanician.stores")
+    if kind not in installed.names:
+        known = ", ".join(["file", *sorted(installed.names)])
+        raise InputError(f"There is no store {kind!r}. Use one of: {known}.")
+    found: type[NotepadStore] = installed[kind].load()
+    return found

@@ -1,0 +1,119 @@
+"""Which entries a request comes to, given the notepad as it stands. None, if it changes nothing."""
+
+from collections.abc import Iterable
+
+from mechanician.errors import InputError
+from mechanician.messages import Json
+from mechanician.notepads.entries import Action, Entry, source_record
+from mechanician.notepads.notes import Draft, Source, same_value
+from mechanician.notepads.view import COUNTS, View
+from mechanician.text import one_line
+
+_UNDOABLE = (Action.SET, Action.DELETE, Action.PIN, Action.UNPIN, Action.WIPE, Action.DESCRIBE)
+
+
+def set_note(view: View, name: str, value: Json, source: Source) -> list[Entry]:
+    note = view.note(name)
+    repeat = note is not None and same_value(note.value, value)
+    if repeat and _settled(view, name, source):
+        return []
+    return [Entry(Action.SET, name, value, source, repeat=repeat)]
+
+
+def delete_note(view: View, name: str, source: Source) -> list[Entry]:
+    repeat = view.note(name) is None
+    if repeat and (_settled(view, name, source) or not view.entry("name = ?", name)):
+        return []
+    return [Entry(Action.DELETE, name, source=source, repeat=repeat)]
+
+
+def _settled(view: View, name: str, source: Source) -> bool:
+    """Whether the note stays as it is, whichever other answer is withdrawn or restored."""
+    subjects = ((name, Action.SET), (name, Action.DELETE), ("", Action.WIPE))
+    last = max(view.last_position(*each, "whole AND NOT undone") for each in subjects)
+    entry = view.entry("position = ?", last)
+    return not entry or (
+        not entry.state and entry.source.alternate_id in (None, source.alternate_id)
+    )
+
+
+def wipe(view: View, source: Source) -> list[Entry]:
+    repeat = not view.size()
+    if repeat and not view.entry("alternate IS NOT NULL"):
+        return []
+    return [Entry(Action.WIPE, source=source, repeat=repeat)]
+
+
+def pin(view: View, name: str, pinned: bool, source: Source) -> list[Entry]:
+    note = view.note(name)
+    return [_pin_entry(name, pinned, source)] if note and note.pinned != pinned else []
+
+
+def _pin_entry(name: str, pinned: bool, source: Source) -> Entry:
+    return Entry(Action.PIN if pinned else Action.UNPIN, name, source=source)
+
+
+def describe(view: View, text: str, source: Source) -> list[Entry]:
+    return [Entry(Action.DESCRIBE, "", text, source)] if text != view.description() else []
+
+
+def put(view: View, drafts: Iterable[Draft], source: Source) -> list[Entry]:
+    entries = []
+    for draft in drafts:
+        note = view.note(draft.name)
+        if not (note and same_value(note.value, draft.value)):
+            given = {
+                "created_at": draft.created_at or draft.updated_at,
+                "updated_at": draft.updated_at or draft.created_at,
+                "source": draft.source and source_record(draft.source),
+            }
+            origin = {key: value for key, value in given.items() if value}
+            entries.append(Entry(Action.SET, draft.name, draft.value, source, origin=origin))
+        if draft.pinned not in (None, bool(note and note.pinned)):
+            entries.append(_pin_entry(draft.name, bool(draft.pinned), source))
+    return entries
+
+
+def forget(view: View, name: str) -> list[Entry]:
+    ids = [id for (id,) in view.rows("SELECT id FROM entries WHERE name = ?", name)]
+    return [Entry(Action.FORGET, targets=ids)] if name and ids else []
+
+
+def undo_last(view: View, name: str | None, source: Source) -> list[Entry]:
+    """Take back the last change that still counts: all of it, or its part in one note."""
+    scope, values = ("AND name = ?", [name]) if name else ("", [])
+    for entry in view.entries(f"{COUNTS} {scope} ORDER BY position DESC", *values):
+        note = view.note(entry.name) if entry.repeat else None
+        shows = not entry.repeat or (note and note.version == entry.id)
+        if entry.action in _UNDOABLE and shows:
+            return [_undoing(view, entry, not name, source)]
+    return []
+
+
+def undo_entry(view: View, entry_id: str, source: Source) -> list[Entry]:
+    found = list(view.entries("id >= ?1 AND id < ?1 || '~' AND whole LIMIT 2", entry_id))
+    if len(found) != 1:
+        cause = "More than one change has" if found else "No change has"
+        raise InputError(f"{cause} the id {one_line(entry_id)}. See: mechanician notes history")
+    entry = found[0]
+    if entry.action is Action.UNDO:
+        undone = view.entry("(id = ?1 OR batch = ?1) AND undone", entry.targets[0])
+        return [Entry(Action.REDO, source=source, targets=entry.targets)] if undone else []
+    if entry.action is Action.REDO:
+        return [Entry(Action.UNDO, source=source, targets=entry.targets)]
+    if entry.action not in _UNDOABLE:
+        raise InputError(f"A '{entry.action}' cannot be undone. Set the note again instead.")
+    return [] if entry.state == "undone" else [_undoing(view, entry, False, source)]
+
+
+def _undoing(view: View, entry: Entry, whole_batch: bool, source: Source) -> Entry:
+    """Later repeats of the entry go with it, or they would keep its value in place."""
+    targets = [entry.batch if whole_batch and entry.batch else entry.id]
+    if entry.action in (Action.SET, Action.DELETE):
+        later = "position > (SELECT position FROM entries WHERE id = ?)"
+        where = f"name = ? AND action = ? AND {later} AND {COUNTS} ORDER BY position"
+        for each in view.entries(where, entry.name, entry.action, entry.id):
+            if not (each.repeat and same_value(each.value, entry.value)):
+                break
+            targets.append(each.id)
+    return Entry(Action.UNDO, source=source, targets=targets)

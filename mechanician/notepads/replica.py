@@ -1,0 +1,147 @@
+"""Keeps a view level with its log, and puts each change into both."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from mechanician.errors import StoreError
+from mechanician.notepads.entries import Action, Entry
+from mechanician.notepads.log import Log
+from mechanician.notepads.view import Change, View
+
+RETRY_SECONDS = 60
+
+T = TypeVar("T")
+Plan = Callable[[View], list[Entry]]  # the entries to append, given the notepad as it stands
+Outcome = tuple[list[Entry], list[Change]]
+
+
+class Replica:
+    """Without a log, the view's own entries are the log, and one transaction writes both."""
+
+    def __init__(self, path: Path, log: Log | None = None) -> None:
+        self.path = path
+        self.log = log
+        self._lock = threading.RLock()
+        self._view: View | None = None
+        self._inode = 0
+        self._readers = 0
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with self._lock:
+            self._current()
+            self._readers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._readers -= 1
+
+    def read(self, query: Callable[[View], T], missing: T) -> T:
+        """The query's result on one consistent state, or `missing` if there is no notepad."""
+
+        def consistent(view: View) -> T:
+            with view.database.read():
+                return query(view)
+
+        return self.use(consistent, missing)
+
+    def use(self, work: Callable[[View], T], missing: T) -> T:
+        """Like `read`, for work that runs its own transactions."""
+        with self._lock:
+            view = self._current()
+            return work(view) if view else missing
+
+    def write(self, plan: Plan, *, create: bool = False) -> Outcome:
+        """Append what the plan returns. It is asked again if another writer gets in first."""
+        deadline = time.monotonic() + RETRY_SECONDS
+        with self._lock:
+            view = self._open(create)
+            if not view:
+                return [], []
+            while (outcome := self._attempt(view, plan)) is None:
+                if time.monotonic() > deadline:
+                    raise StoreError("Other writers keep the notepad busy. Try again.")
+                time.sleep(hash(str(time.time())) % 50 / 1000)  # so that rivals fall out of step
+            self._tidy(view)
+            return outcome
+
+    def close(self) -> None:
+        with self._lock:
+            if self._view:
+                self._view.database.close()
+            self._view = None
+
+    def remove_files(self) -> None:
+        with self._lock:
+            self.close()
+            for suffix in ("", "-wal", "-shm"):
+                Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+
+    def _current(self) -> View | None:
+        if self._readers and not (self._view and self._replaced()):
+            return self._view if self.log else self._open()
+        view = self._open()
+        if view and self.log:
+            with view.database.write():
+                self._catch_up(view, self.log)
+            self._tidy(view)
+        return view
+
+    def _open(self, create: bool = False) -> View | None:
+        if self._view and self._replaced():
+            self.close()
+        if not self._view and (
+            create or self.path.exists() or (self.log and next(self.log.read(1), None))
+        ):
+            self._view = View(self.path)
+            self._inode = self.path.stat().st_ino
+        return self._view
+
+    def _replaced(self) -> bool:
+        """Writes to a file that was deleted or replaced while open would be lost."""
+        try:
+            return self.path.stat().st_ino != self._inode
+        except OSError:
+            return True
+
+    def _attempt(self, view: View, plan: Plan) -> Outcome | None:
+        with view.database.write():
+            if self.log:
+                self._catch_up(view, self.log)
+            entries = plan(view)
+            if not entries:
+                return [], []
+            if self.log:
+                # Erasing comes first: if it fails, the note is still there to forget again.
+                if blanks := {at: e.blank().record() for at, e in _doomed(view, entries[-1])}:
+                    self.log.erase(blanks)
+                if not self.log.append(view.end()[0], [entry.record() for entry in entries]):
+                    return None
+            return entries, view.apply(entries)
+
+    def _catch_up(self, view: View, log: Log) -> None:
+        position, last_id = view.end()
+        records = log.read(max(position, 1))
+        if position and next(records, {}).get("id") != last_id:
+            view.clear()  # The log was restored from a backup, or replaced.
+            records = log.read(1)
+        view.apply(map(Entry.from_record, records))
+
+    def _tidy(self, view: View) -> None:
+        with suppress(StoreError):  # The view remembers the debt, and `forget` reports it.
+            view.scrub()
+
+
+def _doomed(view: View, entry: Entry) -> Iterator[tuple[int, Entry]]:
+    """The entries that this one erases, with their positions."""
+    if entry.action not in (Action.FORGET, Action.DESTROY):
+        return
+    positions = dict(view.rows("SELECT id, position FROM entries WHERE action != 'destroy'"))
+    for id in entry.targets or positions:
+        if doomed := view.entry("id = ?", id):
+            yield positions[id], doomed

@@ -1,0 +1,288 @@
+"""A notepad: everything that is the same on every back end."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Self
+
+from mechanician import files
+from mechanician.errors import StoreError
+from mechanician.events import Receipt
+from mechanician.messages import Json
+from mechanician.notepads import plans
+from mechanician.notepads.entries import Action, Entry, as_batch
+from mechanician.notepads.log import Log
+from mechanician.notepads.notes import (
+    Note,
+    Source,
+    checked_name,
+    checked_notepad_name,
+    checked_value,
+    normal_name,
+    value_text,
+)
+from mechanician.notepads.receipts import receipts_for
+from mechanician.notepads.replica import Outcome, Plan, Replica
+from mechanician.notepads.view import View, note_from
+from mechanician.recall import Progress
+from mechanician.text import count
+
+USER = Source()
+_PAGE = 100
+_NEWEST_FIRST = "ORDER BY pinned DESC, updated DESC, position DESC"
+
+
+class NotepadStore(ABC):
+    """A back end subclasses this, passes its `Log`, and says how to open its notepads.
+
+    Each method that changes notes returns receipts for what really changed. A store may be
+    shared by threads, and a notepad by processes. Constructing one touches nothing.
+    """
+
+    def __init__(self, notepad_name: str, log: Log | Path, *, read_only: bool = False) -> None:
+        """`log` is a path where the log is the notepad's own SQLite file."""
+        self.name = checked_notepad_name(notepad_name)
+        self.read_only = read_only
+        self._replica = (
+            Replica(log) if isinstance(log, Path) else Replica(_cache_path(log, self.name), log)
+        )
+
+    @classmethod
+    @abstractmethod
+    def from_environment(cls, notepad_name: str) -> Self:
+        """The notepad of this name in the place that the environment gives."""
+
+    @abstractmethod
+    def sibling(self, notepad_name: str) -> Self:
+        """Another notepad in the same place."""
+
+    def notepad_names(self) -> list[str]:
+        """The notepads in the same place, including any that have been destroyed."""
+        return sorted(self._replica.log.notepad_names()) if self._replica.log else []
+
+    def close(self) -> None:
+        self._replica.close()
+        if self._replica.log:
+            self._replica.log.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    # Reading
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Catch up with a remote log once, for all the reads inside the block."""
+        return self._replica.reading()
+
+    def exists(self) -> bool:
+        return self._replica.read(lambda view: bool(view.entry("action != 'destroy'")), False)
+
+    @property
+    def description(self) -> str:
+        """What belongs in this notepad."""
+        return self._replica.read(View.description, "")
+
+    def count(self) -> int:
+        return self._replica.read(View.size, 0)
+
+    def get_note(self, name: str) -> Note | None:
+        return self._replica.read(lambda view: view.note(normal_name(name)), None)
+
+    def list_notes(self) -> list[Note]:
+        """Every note, the least recently written first."""
+        return self._replica.read(lambda view: list(view.notes("ORDER BY position")), [])
+
+    def in_view_order(self) -> Iterator[Note]:
+        """The pinned notes, then the rest, each newest first. It reads only as far as you do."""
+        offset, size = 0, _PAGE
+        while page := self._page(offset, size):
+            yield from page
+            if len(page) < size:
+                return
+            offset, size = offset + size, size * 2
+
+    def search_notes(self, query: str, limit: int = 10) -> list[Note]:
+        return self._replica.use(lambda view: _named(view, view.index.search(query, limit)), [])
+
+    def recall(self, text: str, previous_text: str = "", limit: int = 10) -> list[Note]:
+        """The notes that bear on a message, given the turn before it. Often none."""
+        return self._replica.use(
+            lambda view: _named(view, view.index.relevant(text, previous_text, limit)), []
+        )
+
+    def embed(self, progress: Progress | None = None) -> None:
+        """Prepare every note for search by meaning, if that model is to be had."""
+        self._replica.use(lambda view: view.index.embed(progress), None)
+
+    def get_versions(self, ids: Iterable[str]) -> dict[str, Note]:
+        """Notes as they once were, by their `version`. Forgotten ones are absent."""
+
+        def query(view: View) -> dict[str, Note]:
+            found = (view.entry("id = ? AND action = 'set'", id) for id in ids)
+            return {entry.id: _version(view, entry) for entry in found if entry}
+
+        return self._replica.read(query, {})
+
+    def history(self, name: str | None = None, limit: int | None = None) -> list[Entry]:
+        """The entries of one note, with the wipes since its first, or all. Newest first."""
+        where, values = "action NOT IN ('erased', 'destroy')", []
+        if name is not None:
+            first = "(SELECT min(position) FROM entries WHERE name = ?1)"
+            where = f"(name = ?1 OR name = '' AND action = 'wipe' AND position > {first})"
+            values = [checked_name(name)]
+        where += f" AND whole ORDER BY position DESC LIMIT {-1 if limit is None else int(limit)}"
+        return self._replica.read(lambda view: list(view.entries(where, *values)), [])
+
+    def head(self) -> str:
+        """The id of the last entry, or "" if there is none."""
+        entry = self._replica.read(lambda view: view.entry("whole"), None)
+        return entry.id if entry else ""
+
+    def changes_since(self, entry_id: str, limit: int) -> list[Entry] | None:
+        """The entries after a `head`, oldest first. None if it is unknown or they are too many."""
+
+        def query(view: View) -> list[Entry] | None:
+            known = view.rows("SELECT position FROM entries WHERE id = ?", entry_id)
+            if entry_id and not known:
+                return None
+            where = "whole AND position > ? ORDER BY position LIMIT ?"
+            entries = list(view.entries(where, known[0][0] if known else 0, limit + 1))
+            return None if len(entries) > limit else [e for e in entries if not e.repeat]
+
+        return self._replica.read(query, None if entry_id else [])
+
+    def alternates(self, chat_id: str) -> dict[str, bool]:
+        """Each alternate of a chat that wrote here, and whether it is withdrawn."""
+        query = (
+            "SELECT alternate, min(withdrawn) FROM entries "
+            "WHERE chat = ? AND alternate IS NOT NULL AND whole GROUP BY alternate"
+        )
+        rows = self._replica.read(lambda view: view.rows(query, chat_id), [])
+        return {alternate: bool(withdrawn) for alternate, withdrawn in rows}
+
+    # Writing
+
+    def create_note(self, name: str, value: Json, source: Source = USER) -> list[Receipt]:
+        """Write a note, replacing any of the same name."""
+        name, value = checked_name(name), checked_value(value)
+        return self._change(lambda view: plans.set_note(view, name, value, source), create=True)
+
+    def delete_note(self, name: str, source: Source = USER) -> list[Receipt]:
+        name = checked_name(name)
+        return self._change(lambda view: plans.delete_note(view, name, source))
+
+    def delete_notepad(self, source: Source = USER) -> list[Receipt]:
+        """Delete every note. History keeps them, and `undo` brings them back."""
+        _, changes = self._write(lambda view: plans.wipe(view, source))
+        return [Receipt(self.name, "wiped", detail=count(len(changes), "note"))] if changes else []
+
+    def pin(self, name: str, source: Source = USER) -> list[Receipt]:
+        return self._change(lambda view: plans.pin(view, normal_name(name), True, source))
+
+    def unpin(self, name: str, source: Source = USER) -> list[Receipt]:
+        return self._change(lambda view: plans.pin(view, normal_name(name), False, source))
+
+    def describe(self, text: str, source: Source = USER) -> list[Receipt]:
+        text = checked_value(text.strip())
+        return self._change(lambda view: plans.describe(view, text, source), create=bool(text))
+
+    def undo(
+        self, name: str | None = None, *, entry_id: str | None = None, source: Source = USER
+    ) -> list[Receipt]:
+        """Take back the last change, the last to one note, or one from `history`."""
+
+        def plan(view: View) -> list[Entry]:
+            if entry_id:
+                return plans.undo_entry(view, entry_id, source)
+            return plans.undo_last(view, name and normal_name(name), source)
+
+        entries, changes = self._write(plan)
+        receipts = receipts_for(self.name, changes, back=True)
+        if entries and not receipts:
+            return [Receipt(self.name, "took back", detail="a change that leaves the notes alone")]
+        return receipts
+
+    def forget(self, name: str) -> list[Receipt]:
+        """Erase every version of a note, and its name, from the notepad's files for good."""
+        name = checked_name(name)
+        entries, _ = self._write(lambda view: plans.forget(view, name))
+        with self.reading():
+            self._replica.use(View.scrub, None)
+        return [Receipt(self.name, "forgot", name)] if entries else []
+
+    def withdraw(self, alternate_id: str) -> list[Receipt]:
+        """Take back what one answer wrote. A later change by anyone else stands."""
+        return self._follow(alternate_id, Action.WITHDRAW)
+
+    def restore(self, alternate_id: str) -> list[Receipt]:
+        """Bring back what a withdrawn answer wrote. A later change by anyone else stands."""
+        return self._follow(alternate_id, Action.RESTORE)
+
+    def destroy(self) -> None:
+        """Erase the notepad with all its history, for good."""
+        self._write(lambda view: [Entry(Action.DESTROY)] if view.end()[0] else [])
+        self._replica.use(View.scrub, None)
+
+    def _follow(self, alternate_id: str, action: Action) -> list[Receipt]:
+        where = f"alternate = ? AND whole AND withdrawn = {action is Action.RESTORE}"
+        written = self._replica.read(lambda view: list(view.entries(where, alternate_id)), [])
+        if not written:
+            return []
+        if self.read_only:
+            return [Receipt(self.name, "kept", detail="the notepad is open read-only")]
+        entry = Entry(action, targets=[alternate_id])
+        entries, changes = self._write(
+            lambda view: [entry] if view.entry(where, alternate_id) else []
+        )
+        receipts = receipts_for(self.name, changes, back=True)
+        names = {each.name for each in written if each.name and not each.repeat}
+        for old, new in changes if entries else ():
+            if old and new and new.name in names and not receipts_for("", [(old, new)]):
+                detail = f"a later write by {new.source.author} stands: {value_text(new.value)}"
+                receipts.append(Receipt(self.name, "kept", new.name, detail))
+        changed = {note.name for change in changes for note in change if note}
+        for name in sorted(names - changed) if entries else ():
+            receipts.append(Receipt(self.name, "kept", name, "it stays deleted"))
+        return receipts
+
+    def _change(self, plan: Plan, *, create: bool = False) -> list[Receipt]:
+        entries, changes = self._write(lambda view: as_batch(plan(view)), create=create)
+        described = [each.value for each in entries if each.action is Action.DESCRIBE]
+        return receipts_for(self.name, changes) + [
+            Receipt(self.name, "described", detail=text) for text in described
+        ]
+
+    def _write(self, plan: Plan, *, create: bool = False) -> Outcome:
+        if self.read_only:
+            raise StoreError(
+                f"The notepad {self.name!r} is read-only. Write to another, "
+                "or take it out of read_only_notepads."
+            )
+        return self._replica.write(plan, create=create)
+
+    def _page(self, offset: int, size: int) -> list[Note]:
+        clause = f"{_NEWEST_FIRST} LIMIT {size} OFFSET {offset}"
+        return self._replica.read(lambda view: list(view.notes(clause)), [])
+
+
+def _named(view: View, names: list[str]) -> list[Note]:
+    with view.database.read():
+        return [note for name in names if (note := view.note(name))]
+
+
+def _version(view: View, entry: Entry) -> Note:
+    note = view.note(entry.name)
+    if note and note.version == entry.id:
+        return note
+    return note_from(entry, entry.origin.get("created_at", entry.at), pinned=False)
+
+
+def _cache_path(log: Log, name: str) -> Path:
+    from hashlib import sha256
+
+    digest = sha256(f"{log.location}\0{name}".encode()).hexdigest()[:32]
+    return files.data_dir() / "cache" / "notepads" / f"{digest}.sqlite"
