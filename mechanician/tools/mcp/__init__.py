@@ -116,9 +116,7 @@ class MCPAITools(AITools):
 
 
 def load_mcp(name: str, settings: Settings | None) -> AITools:
-    tools = MCPAITools(name, find_entry(name, settings))
-    tools.tool_spec = f"mcp:{name}"
-    return tools
+    return MCPAITools(name, find_entry(name, settings))
 
 
 def _rooted(schema: JsonObject) -> JsonObject:

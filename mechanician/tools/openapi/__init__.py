@@ -21,7 +21,7 @@ from mechanician.tools.openapi.operations import Operation, read_operations
 from mechanician.tools.openapi.web import Web, is_url, shown
 from mechanician.tools.remote import check_options, redact
 
-__all__ = ["OpenAPIAITools", "load_openapi"]
+__all__ = ["OpenAPIAITools", "load_openapi", "split_target"]
 
 QUICK_DOCUMENT_BYTES = 50_000  # a larger file is read in the background
 
@@ -118,9 +118,14 @@ class OpenAPIAITools(AITools):
         return text
 
 
+def split_target(target: str) -> list[str]:
+    """The document, then each `option=value`."""
+    return re.split(r",(?=[\w.-]+=)", target)
+
+
 def load_openapi(target: str, settings: Settings | None) -> AITools:
     """`target` is a path, a URL or a name in the settings, then any `,option=value`."""
-    name, *pairs = re.split(r",(?=[\w.-]+=)", target)
+    name, *pairs = split_target(target)
     source = f"openapi:{shown(name)}"
     options = _configured(name, settings) if settings and name in settings.openapi else {}
     schemes = {}
@@ -135,9 +140,7 @@ def load_openapi(target: str, settings: Settings | None) -> AITools:
     check_options(options, _OPTIONS, source)
     if not name:
         raise InputError("openapi: needs a document. Write openapi:PATH or openapi:URL.")
-    tools = OpenAPIAITools(**{"document": name} | options)
-    tools.tool_spec = f"openapi:{target}"
-    return tools
+    return OpenAPIAITools(**{"document": name} | options)
 
 
 def _configured(name: str, settings: Settings) -> JsonObject:
