@@ -18,6 +18,13 @@ class ReasoningDelta:
 
 
 @dataclass(frozen=True, slots=True)
+class Output:
+    """Plain text from a Python cell."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Notice:
     """Something the user should know, such as a trimmed context."""
 
@@ -68,4 +75,4 @@ class Finished:
 
 
 Progress = TextDelta | ReasoningDelta | Notice | Waiting
-Event = Progress | ToolStarted | ToolFinished | Receipt | Finished
+Event = Progress | Output | ToolStarted | ToolFinished | Receipt | Finished

@@ -31,6 +31,7 @@ class Snapshot:
 
     facts: tuple[Fact, ...] = ()
     omitted: int = 0
+    notepads: tuple[str, ...] = ()  # a line for each, on what belongs in it
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +92,7 @@ class Request:
     instructions: str = ""  # the persona's and the program's
     tool_guidance: str = ""  # the tool sets' own instructions
     notes: Snapshot | None = None  # None when no notepad is open
+    current_facts: tuple[Fact, ...] = ()  # the notes in view after all changes, oldest first
     time: str = ""  # the newest user message's time
     tools: tuple[ToolSpec, ...] = ()
     tools_off: bool = False  # the tools stay listed, for the cache, but may not be called

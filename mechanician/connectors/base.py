@@ -19,6 +19,9 @@ class Connector(ABC):
     def warm_up(self) -> None:  # noqa: B027
         """Do slow set-up early. Runs in a background thread, perhaps during `stream`."""
 
+    def prime(self, request: Request) -> None:  # noqa: B027
+        """After `warm_up`, prepare for requests with these instructions and tools."""
+
     def pending_download(self) -> str | None:
         """What first use would download, with its size, so that a terminal can ask first."""
         return None

@@ -196,6 +196,13 @@ class Notebook:
         answered_on = self.cells[index].current.basis
         return bool(answered_on) and answered_on != self.basis(index)
 
+    def is_due(self, index: int) -> bool:
+        """Whether a cell has an input to evaluate, and no whole, current result."""
+        cell = self.cells[index]
+        if cell.hidden or not cell.current.text or cell.kind not in {*ASKS_MODEL, Kind.PYTHON}:
+            return False
+        return cell.current.status is not Status.COMPLETE or self.is_stale(index)
+
     def changed(self, cell: Cell) -> None:
         """Save a cell that was changed in place."""
         del self._digests[self.index(cell) :]

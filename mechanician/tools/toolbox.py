@@ -36,7 +36,7 @@ class Toolbox:
     ) -> None:
         if isinstance(sources, AITools) or callable(sources):
             sources = [sources]
-        self.sets = [_as_set(source) for source in dict.fromkeys(sources or ())]
+        self.sets = [_as_set(source) for source in {id(s): s for s in sources or ()}.values()]
         self.tool_instructions = tool_instructions
         self.tools: dict[str, Offered] = {}
         self._guidance: dict[int, str] = {}
@@ -46,6 +46,10 @@ class Toolbox:
                 self._add(each)
         for instruction in tool_instructions:
             self._declare(instruction)
+
+    @property
+    def is_starting(self) -> bool:
+        return bool(self._starting)
 
     def finish_starting(self) -> list[str]:
         """Wait for slow tool sets. Returns what went wrong; the others go on without them."""
@@ -85,15 +89,15 @@ class Toolbox:
     def _add(self, owner: AITools) -> None:
         added = {}
         for tool in owner.get_tools():
-            name = tool.spec.name
+            name = tool.name
             if not LEGAL_NAME.fullmatch(name):
                 raise InputError(
                     f"{_label(owner)} has a tool named {name!r}, which providers refuse. "
                     "Use up to 64 ASCII letters, digits, _ and -."
                 )
-            if name in self.tools:
+            if other := added.get(name) or self.tools.get(name):
                 raise InputError(
-                    f"Two tools are named {name}: in {_label(self.tools[name].owner)} and in "
+                    f"Two tools are named {name}: in {_label(other.owner)} and in "
                     f"{_label(owner)}. Rename one, or leave one set out."
                 )
             added[name] = Offered(tool, owner)
@@ -103,7 +107,8 @@ class Toolbox:
         spec = parse_instruction(instruction, "tool_instructions")
         if known := self.tools.get(spec.name):
             spec = replace(spec, confirm=spec.confirm or known.tool.spec.confirm)
-            self.tools[spec.name] = Offered(replace(known.tool, spec=spec), known.owner)
+            tool = Tool(spec, known.tool.run, known.tool.timeout)
+            self.tools[spec.name] = Offered(tool, known.owner)
             return
         for owner in self.sets:
             if method := implementation(owner, spec.name):

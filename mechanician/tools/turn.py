@@ -23,8 +23,10 @@ class Turn:
 @dataclass(frozen=True)
 class TurnContext:
     record: JsonObject  # saved with the answer; it holds references, never a note's text
-    snapshot: Snapshot
+    snapshot: Snapshot | None
     facts: Mapping[str, tuple[Fact, ...]]  # what rides with each user message, by alternate id
+    current: tuple[Fact, ...] = ()  # the notes in view after all changes, oldest first
+    problem: str = ""  # told to both the user and the model
 
 
 @dataclass

@@ -1,0 +1,195 @@
+"""The one tool loop: ask the model, run its calls, and ask again until it has answered."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from mechanician.connectors import Connector
+from mechanician.errors import (
+    ContextOverflowError,
+    ModelBusyError,
+    ModelError,
+    RequestRejectedError,
+)
+from mechanician.events import Event, Finished, Notice, TextDelta, ToolFinished, Waiting
+from mechanician.messages import AssistantMessage, Message, Reply, Usage, UserMessage
+from mechanician.notebook import Cell, Notebook, Status
+from mechanician.tagai.calls import CallRunner
+from mechanician.tagai.request import RequestBuilder
+from mechanician.tagai.structured import MAX_ATTEMPTS, Shape, json_in
+from mechanician.text import well_formed
+
+RETRY_SECONDS = (0.5, 1.0, 2.0)
+MAX_RETRY_AFTER = 120
+CHECKPOINT_SECONDS = 0.5
+
+_REASONS = {
+    "length": "the model reached its output limit",
+    "filtered": "the provider withheld the rest",
+    "dropped": "the connection ended early",
+}
+
+
+@dataclass
+class Loop:
+    """Answers one cell, saving it at every step."""
+
+    notebook: Notebook
+    cell: Cell
+    connector: Connector
+    builder: RequestBuilder
+    runner: CallRunner
+    max_steps: int
+    shape: Shape | None = None
+
+    def __post_init__(self) -> None:
+        self._alternate = self.cell.current
+        self._arrived: list[str] = []  # the text so far of a reply that is still coming
+
+    def run(self) -> Iterator[Event]:
+        alternate = self._alternate
+        alternate.status = Status.INTERRUPTED  # What a kill leaves behind.
+        try:
+            self._save()
+            reason = yield from (self._fill(self.shape) if self.shape else self._converse())
+            alternate.status = Status.INCOMPLETE if reason else Status.COMPLETE
+        except Exception as error:
+            rejected = isinstance(error, RequestRejectedError)
+            alternate.status = Status.REJECTED if rejected else Status.FAILED
+            raise
+        finally:
+            self._keep(AssistantMessage("".join(self._arrived)))
+            self._save()
+        texts = [m.text for m in alternate.messages if isinstance(m, AssistantMessage) and m.text]
+        text = texts[-1] if texts else ""
+        yield Finished(text, "incomplete" if reason else "complete", alternate.usage, reason)
+
+    def _converse(self) -> Generator[Event, None, str]:
+        """Returns why the answer is incomplete, if it is."""
+        for step in range(self.max_steps + 1):
+            tools_off = step == self.max_steps
+            if tools_off:
+                yield Notice(f"Stopped after {step} rounds of tool calls; asking for an answer.")
+            reply = yield from self._ask(tools_off=tools_off)
+            message = reply.message
+            if reply.ending != "complete" or (tools_off and message.calls):
+                self._keep(AssistantMessage(message.text))
+                if reply.ending != "complete":
+                    return _REASONS[reply.ending]
+                return "" if message.text.strip() else "the model kept calling tools"
+            self._keep(message)
+            if not message.calls:
+                break
+            self._save()
+            yield from self._run_calls(message)
+        return "" if self._alternate.messages else "the model sent an empty reply"
+
+    def _run_calls(self, message: AssistantMessage) -> Iterator[Event]:
+        events = self.runner.run(message.calls)
+        event = next(events, None)
+        while event:
+            try:
+                if isinstance(event, ToolFinished):
+                    self._alternate.messages.append(event.result)
+                    self._save()
+                yield event
+            except KeyboardInterrupt as interrupt:  # Finished calls still owe results and receipts.
+                event = events.throw(interrupt)
+            else:
+                event = next(events, None)
+
+    def _fill(self, shape: Shape) -> Generator[Event, None, str]:
+        """Ask until the JSON fits. Only the answer that does is shown and kept."""
+        corrections: tuple[Message, ...] = ()
+        for _ in range(MAX_ATTEMPTS):
+            reply = yield from self._ask(extra=corrections)
+            if reply.ending != "complete":
+                return _REASONS[reply.ending]
+            text = json_in(reply.message.text)
+            try:
+                shape.parse(text)
+            except (ValueError, RecursionError) as error:
+                problem = str(error)
+                correction = f"That does not fit the schema: {problem}. Send only corrected JSON."
+                corrections += (AssistantMessage(text or "(nothing)"), UserMessage(correction))
+            else:
+                self._keep(AssistantMessage(text))
+                yield TextDelta(text)
+                return ""
+        raise ModelError(
+            f"The model's JSON did not fit after {MAX_ATTEMPTS} tries: {problem}. "
+            "Simplify the schema or choose a stronger model."
+        )
+
+    def _ask(
+        self, tools_off: bool = False, extra: tuple[Message, ...] = ()
+    ) -> Generator[Event, None, Reply]:
+        """One reply. Only the request is ever repeated, so no tool runs twice."""
+        waits = list(RETRY_SECONDS)
+        while True:
+            request = self.builder.build()
+            yield from self.builder.notices()
+            request = replace(request, messages=request.messages + extra, tools_off=tools_off)
+            try:
+                with closing(_as_generator(self.connector.stream(request))) as events:
+                    return (yield from self._relay(events))
+            except ContextOverflowError:
+                if self._arrived or not self.builder.shrink():
+                    raise
+            except ModelBusyError as error:
+                if self._arrived or not waits:
+                    raise
+                yield from _wait(error, waits.pop(0))
+
+    def _relay(self, events: Iterator[Event | Reply]) -> Generator[Event, None, Reply]:
+        checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+        for event in events:
+            if isinstance(event, Reply):
+                self._count(event.usage)
+                return event
+            if isinstance(event, TextDelta):
+                if self.shape or not event.text:
+                    continue
+                if not self._arrived and self._alternate.answer:
+                    yield TextDelta("\n\n")
+                self._arrived.append(event.text)
+                if time.monotonic() > checkpoint:
+                    self._save()
+                    checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+            yield event
+        return Reply(AssistantMessage("".join(self._arrived)), "dropped")
+
+    def _count(self, usage: Usage) -> None:
+        total = self._alternate.usage
+        self._alternate.usage = Usage(
+            total.input_tokens + usage.input_tokens,
+            total.output_tokens + usage.output_tokens,
+            total.cached_tokens + usage.cached_tokens,
+        )
+
+    def _keep(self, message: AssistantMessage) -> None:
+        self._arrived.clear()
+        if message.text or message.calls:
+            self._alternate.messages.append(replace(message, text=well_formed(message.text)))
+
+    def _save(self) -> None:
+        messages = self._alternate.messages
+        if self._arrived:
+            self._alternate.messages = [*messages, AssistantMessage("".join(self._arrived))]
+        try:
+            self.notebook.changed(self.cell)
+        finally:
+            self._alternate.messages = messages
+
+
+def _as_generator(events: Iterator[Event | Reply]) -> Generator[Event | Reply, None, None]:
+    yield from events
+
+
+def _wait(error: ModelBusyError, usual: float) -> Iterator[Waiting]:
+    seconds = usual if error.retry_after is None else max(error.retry_after, 0)
+    if seconds > MAX_RETRY_AFTER:
+        raise ModelError(f"{error} The provider asks for a wait of {seconds:.0f} s.") from error
+    yield Waiting(f"Trying again in {seconds:.3g} s: {error}")
+    time.sleep(seconds)

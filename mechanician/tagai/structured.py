@@ -1,0 +1,60 @@
+"""Answers that must be JSON of a given shape."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from mechanician.errors import InputError
+from mechanician.messages import JsonObject
+from mechanician.tools.declared import schema_problems
+from mechanician.tools.functions import validation_problems
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+MAX_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Shape:
+    schema: JsonObject
+    adapter: "TypeAdapter[Any] | None" = None
+
+    @classmethod
+    def of(cls, model: object) -> "Shape":
+        """From a JSON Schema, or from any type that pydantic can validate."""
+        if not isinstance(model, dict):
+            from pydantic import TypeAdapter
+
+            adapter: TypeAdapter[Any] = TypeAdapter(model)
+            return cls(adapter.json_schema(), adapter)
+        from jsonschema import Draft202012Validator, SchemaError, validators
+
+        try:
+            validators.validator_for(model, Draft202012Validator).check_schema(model)
+        except SchemaError as error:
+            raise InputError(
+                f"The schema is not valid at {error.json_path}: {error.message}. Fix it there."
+            ) from error
+        return cls(model)
+
+    def parse(self, text: str) -> Any:
+        """The validated value. Raises a ValueError that says what is wrong."""
+        if self.adapter is None:
+            value = json.loads(text)
+            if problems := schema_problems(value, self.schema):
+                raise ValueError(problems)
+            return value
+        from pydantic import ValidationError
+
+        try:
+            return self.adapter.validate_json(text)
+        except ValidationError as error:
+            raise ValueError(validation_problems(error)) from error
+
+
+def json_in(reply: str) -> str:
+    """The reply without the code fence that models like to add."""
+    fenced = re.search(r"^```\w*\n(.*?)\n```\s*$", reply, re.DOTALL | re.MULTILINE)
+    return (fenced[1] if fenced else reply).strip()
