@@ -95,7 +95,7 @@ class MCPAITools(AITools):
     def _spec(self, name: str, listed: "types.Tool") -> ToolSpec:
         description = self._hidden(listed.description or "")[:MAX_DESCRIPTION_CHARACTERS]
         # A server's hints are only its own word, so none of them lifts the approval.
-        return ToolSpec(name, description, self._hidden(_rooted(listed.input_schema)), confirm=True)
+        return ToolSpec(name, description, self._hidden(listed.input_schema), confirm=True)
 
     def _call(self, name: str, arguments: JsonObject) -> str:
         result = self._open_connection().call(name, arguments)
@@ -117,15 +117,6 @@ class MCPAITools(AITools):
 
 def load_mcp(name: str, settings: Settings | None) -> AITools:
     return MCPAITools(name, find_entry(name, settings))
-
-
-def _rooted(schema: JsonObject) -> JsonObject:
-    """With a plain object at the root, as providers demand. The server checks the rest."""
-    root = dict(schema)
-    branches = [each for key in ("allOf", "anyOf", "oneOf") for each in root.pop(key, None) or []]
-    holders = [each for each in [*branches, root] if isinstance(each, dict)]
-    properties = {k: v for each in holders for k, v in (each.get("properties") or {}).items()}
-    return root | {"type": "object", "properties": properties}
 
 
 def _text(block: "types.ContentBlock") -> str:

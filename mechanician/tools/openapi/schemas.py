@@ -67,8 +67,6 @@ class _Inliner:
         if depth > 0:
             result |= self._children(schema, depth - 1, within)
         result = _merged([*parts, result])
-        if result.get("type") == "array":
-            result.setdefault("items", {})  # OpenAI insists
         return _nullable(result) if schema.get("nullable") is True else result
 
     def _children(self, schema: JsonObject, depth: int, within: tuple[str, ...]) -> JsonObject:
@@ -112,8 +110,6 @@ def _own_keywords(schema: JsonObject) -> JsonObject:
     types = [t for t in _TYPES if t == declared or (isinstance(declared, list) and t in declared)]
     if types:
         result["type"] = types[0] if len(types) == 1 else types
-    if types == ["array"] and "items" not in schema:
-        result["items"] = {}
     if types == ["string"] and "enum" in result:  # written without quotes, as in `enum: [1, 2]`
         result["enum"] = [str(x) if type(x) in _NUMBER else x for x in result["enum"]]
     for bound in ("Minimum", "Maximum"):

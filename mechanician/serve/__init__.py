@@ -1,0 +1,1 @@
+"""Notepads and tools, offered to other programs."""

@@ -1,0 +1,63 @@
+"""A service as an MCP server on standard input and output."""
+
+import json
+import os
+import sys
+from importlib.metadata import version
+from typing import Any, TextIO
+
+import anyio
+from mcp import stdio_server, types
+from mcp.server import Server
+
+from mechanician.messages import ToolSpec
+from mechanician.serve.service import Service
+
+
+def take_standard_streams() -> tuple[TextIO, TextIO]:
+    """Keep stdin and stdout for the protocol. From now on, whatever is printed goes to stderr.
+
+    The SDK does this only while it serves, but tools also print when they load and at exit.
+    """
+    incoming = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
+    outgoing = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return incoming, outgoing
+
+
+def serve_mcp(service: Service, incoming: TextIO, outgoing: TextIO) -> None:
+    """Returns when the client closes its end."""
+
+    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_listed(spec) for spec in service.specs])
+
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        arguments = json.dumps(params.arguments)
+        result = await anyio.to_thread.run_sync(service.call, params.name, arguments)
+        content = types.TextContent(type="text", text=result.content)
+        return types.CallToolResult(content=[content], is_error=result.is_error)
+
+    server: Server[Any] = Server(
+        "mechanician",
+        version=version("mechanician"),
+        instructions=service.instructions or None,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+    async def run() -> None:
+        async with stdio_server(anyio.wrap_file(incoming), anyio.wrap_file(outgoing)) as streams:
+            await server.run(*streams, server.create_initialization_options())
+
+    anyio.run(run)
+
+
+def _listed(spec: ToolSpec) -> types.Tool:
+    return types.Tool(
+        name=spec.name,
+        description=spec.description,
+        input_schema=spec.parameters | {"type": "object"},
+        annotations=types.ToolAnnotations(read_only_hint=spec.read_only),
+    )

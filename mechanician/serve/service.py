@@ -1,0 +1,65 @@
+"""What is served, and on what terms, whatever the protocol."""
+
+import threading
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
+from fnmatch import fnmatchcase
+
+from mechanician.errors import InputError, ToolError
+from mechanician.messages import ToolCall, ToolResult
+from mechanician.tools.running import parse_arguments
+from mechanician.tools.toolbox import Toolbox, find
+from mechanician.tools.turn import Caller
+
+# Serving a notepad must not hand over every saved chat as well.
+_PRIVATE_TOOLS = ("search_chats",)
+_NOTES_HINT = (
+    "No notes are placed in your context here. Call list_notes or search_notes to read them "
+    "before you answer anything that may depend on what the user has said before."
+)
+
+
+class Service:
+    """Nobody is there to approve a call, so only the names in `allow` count as approved."""
+
+    def __init__(self, toolbox: Toolbox, allow: Sequence[str] = ()) -> None:
+        if problems := toolbox.finish_starting():
+            raise InputError(" ".join(problems))
+        self._allowed = {name for pattern in allow for name in _matching(toolbox.tools, pattern)}
+        self.withheld = [
+            name
+            for name, each in toolbox.tools.items()
+            if (each.tool.spec.confirm or name in _PRIVATE_TOOLS) and name not in self._allowed
+        ]
+        self._tools = {n: each for n, each in toolbox.tools.items() if n not in self.withheld}
+        if not self._tools:
+            raise InputError(
+                "There is nothing to serve. Name the tools that need approval with --allow: "
+                f"{', '.join(self.withheld) or 'there are none'}."
+            )
+        self.specs = [each.tool.spec for each in self._tools.values()]
+        hint = _NOTES_HINT if {"list_notes", "search_notes"} <= self._tools.keys() else ""
+        self.instructions = f"{toolbox.guidance(self._tools.values())}\n\n{hint}".strip()
+        self._writing = threading.Lock()
+
+    def call(self, name: str, arguments: str) -> ToolResult:
+        """`arguments` is JSON text. Whatever happens, there is a result."""
+        call = ToolCall("served", name, arguments)
+        try:
+            offered, parsed = find(self._tools, call), parse_arguments(call)
+            if name not in self._allowed and (why := offered.owner.approval_reason(name, parsed)):
+                raise ToolError(
+                    f"Not run: {why}, and nobody is there to ask. "
+                    f"The user can approve such calls by serving with --allow {name}."
+                )
+        except ToolError as error:
+            return ToolResult(call.id, name, str(error), is_error=True)
+        # As in a chat, a tool that changes things never runs beside another that does.
+        with nullcontext() if offered.tool.spec.read_only else self._writing:
+            return offered.start(call, parsed, Caller()).result()
+
+
+def _matching(names: Collection[str], pattern: str) -> list[str]:
+    if found := [name for name in names if fnmatchcase(name, pattern)]:
+        return found
+    raise InputError(f"--allow {pattern} names no tool. Use one of: {', '.join(names)}.")
