@@ -55,11 +55,7 @@ class AITools:
 
     def get_tools(self) -> list[Tool]:
         """All that a model may call. Override this for tools that are not methods."""
-        # Unless it is overridden, skip a method that would work out every schema now.
-        inherited = getattr(self.get_tool_instructions, "__func__", None) is _GET_INSTRUCTIONS
-        specs = self._parsed(
-            self._written_instructions() if inherited else self.get_tool_instructions()
-        )
+        specs = self._parsed(declared_instructions(self))
         marked = self._function_tools(specs)
         names = {tool.name for tool in marked}
         methods = ((s, implementation(self, s.name)) for s in specs if s.name not in names)
@@ -111,17 +107,28 @@ class AITools:
         return [sys.modules.get(each.__module__) for each in classes]
 
     def _instruction_files(self, name: str) -> Iterator[Path]:
-        homes = dict.fromkeys(getattr(each, "__file__", None) for each in self._home_modules())
-        folders = [Path(home).parent for home in homes if home]
-        if settings.working_folder_trusted:
-            folders.append(Path.cwd())
-        directory = Path(self.instruction_set_directory).expanduser()
-        paths = [directory] if directory.is_absolute() else [f / directory for f in folders]
+        folders = home_folders(self) + ([Path.cwd()] if settings.working_folder_trusted else [])
         # A dangling link is there but broken, so it is reported and not passed over.
-        return filter(os.path.lexists, dict.fromkeys(path / name for path in paths))
+        return filter(os.path.lexists, instruction_paths(self, folders, name))
 
 
-_GET_INSTRUCTIONS = AITools.get_tool_instructions
+def declared_instructions(tools: AITools) -> list[JsonObject]:
+    """`get_tool_instructions` without the cost of the schemas that signatures give."""
+    if getattr(tools.get_tool_instructions, "__func__", None) is AITools.get_tool_instructions:
+        return tools._written_instructions()
+    return tools.get_tool_instructions()
+
+
+def home_folders(tools: AITools) -> list[Path]:
+    homes = dict.fromkeys(getattr(each, "__file__", None) for each in tools._home_modules())
+    return [Path(home).parent for home in homes if home]
+
+
+def instruction_paths(tools: AITools, folders: list[Path], name: str) -> list[Path]:
+    """Where an instruction file would be, seen from each of these folders."""
+    directory = Path(tools.instruction_set_directory).expanduser()
+    bases = [Path()] if directory.is_absolute() else folders
+    return list(dict.fromkeys(base / directory / name for base in bases))
 
 
 def implementation(tools: AITools, name: str) -> Callable[..., object] | None:

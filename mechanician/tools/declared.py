@@ -72,8 +72,15 @@ def parse_instruction(instruction: Json, source: object) -> ToolSpec:
                 f'{source}: each tool must look like {{"type": "function", "function": '
                 f'{{"name": ..., "description": ..., "parameters": ...}}}}.'
             )
-    if not isinstance(parameters, dict) or not isinstance(parameters.get("properties", {}), dict):
-        raise InputError(f"{source}: the parameters of {name} must be a JSON Schema object.")
+    if not (
+        isinstance(parameters, dict)
+        and isinstance(parameters.get("properties", {}), dict)
+        and isinstance(parameters.get("required", []), list | tuple)
+    ):
+        raise InputError(
+            f'{source}: write the parameters of {name} as {{"type": "object", '
+            f'"properties": {{...}}, "required": [...]}}.'
+        )
     return ToolSpec(
         name,
         str(function.get("description") or ""),
@@ -152,3 +159,14 @@ def schema_problems(value: Json, schema: JsonObject) -> str:
         f"{'.'.join(map(str, error.path))}: {error.message[:300]}".removeprefix(": ")
         for error in islice(validator.iter_errors(value), 5)
     )
+
+
+def schema_fault(schema: JsonObject) -> str:
+    """Where and why this is not a JSON Schema; empty if it is one."""
+    from jsonschema import Draft202012Validator, SchemaError, validators
+
+    try:
+        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        return f"at {error.json_path}: {error.message[:300]}"
+    return ""

@@ -41,10 +41,9 @@ def tool(function: Function | None = None, /, **options: Any) -> Any:
     """
 
     def mark(function: Any) -> Any:
-        if not inspect.isfunction(function) and inspect.isroutine(function):
-            if isinstance(function, staticmethod | classmethod):
-                return type(function)(mark(function.__func__))
-            # A bound method or a built-in takes no attribute.
+        if isinstance(function, staticmethod | classmethod):
+            return type(function)(mark(function.__func__))
+        if inspect.ismethod(function) or inspect.isbuiltin(function):  # These take no attribute.
             function = functools.update_wrapper(functools.partial(function), function)
         setattr(function, _MARK, _Options(**options))
         return function
@@ -77,7 +76,7 @@ class FunctionTool(Tool):
         self._name = legal_name(name)
         self._options: _Options = getattr(function, _MARK, _Options())
         self._examples = parse_examples(self._options.examples, name)
-        self._written = written or ToolSpec(name, "", {})
+        self.written = written or ToolSpec(name, "", {})
         vars(self).update(run=self._run, timeout=self._options.timeout)  # `Tool` is frozen
 
     @property
@@ -86,7 +85,7 @@ class FunctionTool(Tool):
 
     @functools.cached_property
     def spec(self) -> ToolSpec:  # type: ignore[override]
-        schema, written = self._model[1], self._written
+        schema, written = self._model[1], self.written
         documented = {legal_name(p.arg_name.lstrip("\\*")): p.description for p in self._doc.params}
         for key, described in schema["properties"].items():
             described.update(self._written_types.get(key, {}))
@@ -113,7 +112,7 @@ class FunctionTool(Tool):
     def _written_types(self) -> JsonObject:
         return {
             key: {word: value for word, value in described.items() if word != "default"}
-            for key, described in _properties(self._written).items()
+            for key, described in _properties(self.written).items()
             if key in self.parameters
             and self.parameters[key].annotation is inspect.Parameter.empty
             and described.keys() - {"description", "default"}

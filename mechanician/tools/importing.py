@@ -15,7 +15,7 @@ from mechanician import files
 from mechanician.errors import InputError, MechanicianError
 from mechanician.text import one_line
 
-_NOT_THE_USERS = (str(Path(os.__file__).parent) + os.sep, str(Path(files.__file__).parent) + os.sep)
+_BUILT_IN = tuple(f"{Path(file).parent}{os.sep}" for file in (os.__file__, files.__file__))
 
 # What each of the user's modules held when it was imported.
 _sources: dict[str, bytes] = {}
@@ -81,16 +81,15 @@ def forget_edited_modules() -> None:
 
 
 def is_users_file(file: str) -> bool:
-    """Source that a user may edit, as opposed to Python's own or an installed library's."""
-    installed = "site-packages" in file or "dist-packages" in file
-    return file.lower().endswith(".py") and not installed and not file.startswith(_NOT_THE_USERS)
+    """One that a user may edit, as opposed to Python's own or an installed library's."""
+    return not ("site-packages" in file or "dist-packages" in file or file.startswith(_BUILT_IN))
 
 
 def _read_sources(names: set[str]) -> dict[str, bytes]:
     sources = {}
     for name in names:
         file = getattr(getattr(sys.modules.get(name), "__spec__", None), "origin", None)
-        if isinstance(file, str) and is_users_file(file):
+        if isinstance(file, str) and file.lower().endswith(".py") and is_users_file(file):
             with suppress(OSError):
                 sources[name] = Path(file).read_bytes()
     return sources

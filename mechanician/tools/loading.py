@@ -36,10 +36,11 @@ def load_tools(spec: str, settings: Settings | None = None, reload: bool = False
 
         tool_sets = [load_mcp(target, settings)]
     elif kind == "openapi":
-        from mechanician.tools.openapi import load_openapi
+        from mechanician.tools.openapi import load_openapi, split_target
 
-        if "://" not in target and target not in settings.openapi:
-            target = str(_absolute(target, spec, settings))
+        name, *options = split_target(target)
+        if name and "://" not in name and name not in settings.openapi:
+            target = ",".join([str(_absolute(name, spec, settings)), *options])
         spec, tool_sets = f"openapi:{target}", [load_openapi(target, settings)]
     else:
         spec, tool_sets = _load_python(spec, settings, reload)

@@ -1,0 +1,226 @@
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, redirect_stdout
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import click
+
+from mechanician import settings as trust
+from mechanician.cli.terminal import (
+    current_settings,
+    json_option,
+    require_consent,
+    say,
+    say_json,
+    warn,
+    yes_option,
+)
+from mechanician.errors import InputError, MechanicianError, ToolError
+from mechanician.messages import Json, JsonObject, ToolCall, ToolSpec
+from mechanician.settings import Settings
+from mechanician.text import count, one_line
+from mechanician.tools.base import AITools
+from mechanician.tools.declared import as_instruction
+from mechanician.tools.functions import FunctionTool
+from mechanician.tools.importing import user_code
+from mechanician.tools.loading import BUILT_IN, installed_tools, load_tools
+from mechanician.tools.running import parse_arguments
+from mechanician.tools.toolbox import Toolbox, find
+from mechanician.tools.turn import Caller
+
+specs_argument = click.argument("specs", metavar="[SPEC]...", nargs=-1)
+
+
+@click.group("tools")
+def command() -> None:
+    """List, create, check and call tools. A SPEC is whatever --tools takes."""
+
+
+@command.command("list")
+@specs_argument
+@json_option
+def list_(specs: tuple[str, ...], as_json: bool) -> None:
+    """Show the tools of each SPEC, or all that are built in, installed or configured."""
+    settings = current_settings()
+    rows: list[JsonObject] = []
+    for spec in specs or _on_offer(settings):
+        try:
+            with _loaded(spec, settings) as tool_sets, user_code(spec):
+                found = [tool.spec for each in tool_sets for tool in each.get_tools()]
+        except MechanicianError as error:
+            rows.append({"spec": spec, "error": str(error)})
+            warn(f"{spec} is broken. {error}")
+            continue
+        rows.append({"spec": spec, "tools": [as_instruction(each) for each in found]})
+        if not as_json:
+            say("\n".join([spec, *map(_summary, found)]))
+    if as_json:
+        say_json(rows)
+    elif not specs:
+        for spec in _services(settings):
+            say(f"{spec}\n  To connect and see its tools: mechanician tools list {spec}")
+    if specs and any("error" in row for row in rows):
+        sys.exit(1)
+
+
+@command.command()
+@click.argument("name", type=click.Path(path_type=Path))
+def new(name: Path) -> None:
+    """Write an installable package of tools, with a test, in the new folder NAME."""
+    from mechanician.tools.scaffold import install_command, write_package
+
+    folder = name.expanduser().resolve()
+    write_package(folder)
+    say(f"Wrote {folder}. To use it from any folder:")
+    say(f"  {install_command(folder)}\n  mechanician --tools {folder.name}")
+
+
+@command.command()
+@specs_argument
+def check(specs: tuple[str, ...]) -> None:
+    """Find schemas without methods, mismatched arguments and names that providers refuse."""
+    from mechanician.tools.check import Finding, check_tools
+
+    settings, failed = current_settings(), False
+    for spec in specs or _on_offer(settings):
+        try:
+            with _loaded(spec, settings) as tool_sets, user_code(spec):
+                findings = check_tools(tool_sets)
+        except MechanicianError as error:
+            findings = [Finding("", str(error))]
+        errors = sum(finding.is_error for finding in findings)
+        failed = failed or errors > 0
+        say(f"{spec}: {count(errors, 'problem') if errors else 'ok'}")
+        for finding in findings:
+            parts = ["error" if finding.is_error else "advice", finding.tool, finding.text]
+            say("  " + ": ".join(filter(None, parts)))
+    sys.exit(int(failed))
+
+
+@command.command()
+@click.argument("spec")
+@click.argument("words", metavar="[TOOL] [NAME=VALUE... | JSON]", nargs=-1)
+@yes_option
+def call(spec: str, words: tuple[str, ...], yes: bool) -> None:
+    """Run one tool with no model, and print what a model would get.
+
+    TOOL may be left out when SPEC has only one.
+    """
+    settings, caller = current_settings(), Caller()
+    with _loaded(spec, settings) as tool_sets:
+        with user_code(spec):
+            toolbox = Toolbox(tool_sets)
+        if problems := toolbox.finish_starting():
+            raise ToolError(problems[0])
+        request = _typed_call(toolbox, list(words))
+        offered = toolbox.tools[request.name]
+        reason = offered.owner.approval_reason(request.name, parse_arguments(request))
+        allowed = any(fnmatchcase(request.name, pattern) for pattern in settings.allow)
+        if reason or (offered.tool.spec.confirm and not allowed):
+            require_consent(f"Run {request.name}? ({reason or 'this tool needs approval'})", yes)
+        result = toolbox.run(request, caller)
+    for receipt in caller.receipts:
+        warn(receipt)
+    if result.is_error:
+        raise ToolError(result.content)
+    say(result.content)
+
+
+@command.command()
+@click.argument("spec")
+@click.option("-m", "--model", metavar="SPEC", help="The model that writes the draft.")
+@click.option("-y", "--yes", is_flag=True, help="Replace earlier descriptions without asking.")
+def describe(spec: str, model: str | None, yes: bool) -> None:
+    """Have a model draft types and descriptions, in a tool_instructions.json to review.
+
+    The model is sent each function's source.
+    """
+    from mechanician.connectors import connect
+    from mechanician.tagai import TAGAI
+    from mechanician.tools import describe as drafts
+
+    settings = current_settings()
+    with _loaded(spec, settings) as tool_sets:
+        functions = [
+            (tool, drafts.destination(owner))
+            for owner in tool_sets
+            for tool in owner.get_tools()
+            if isinstance(tool, FunctionTool)
+        ]
+    if not functions:
+        raise InputError(f"The tools of {spec} already have schemas. Name a function or a file.")
+    for tool, path in functions:
+        if tool.name in (each["function"]["name"] for each in drafts.saved_instructions(path)):
+            warn(f"{path} already describes {tool.name}.")
+            require_consent("Replace that?", yes)
+    with closing(connect(model or settings.model)) as connector:
+        for tool, path in functions:
+            extract = TAGAI(ai_connector=connector).extract
+            drafts.save_instruction(path, drafts.draft_instruction(tool, extract))
+            say(f"Described {tool.name} in {path}")
+    say("This is a model's draft. Review it before you rely on it.")
+    if not trust.working_folder_trusted and not all(map(drafts.editable_folders, tool_sets)):
+        say("It applies in this folder, once you have run: mechanician trust")
+
+
+@contextmanager
+def _loaded(spec: str, settings: Settings) -> Iterator[list[AITools]]:
+    """Tool sets that print to stderr, and are closed afterwards."""
+    tool_sets = load_tools(spec, settings)
+    with redirect_stdout(sys.stderr):
+        try:
+            yield tool_sets
+        finally:
+            for each in tool_sets:
+                each.close_tools()
+
+
+def _on_offer(settings: Settings) -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN, *sorted(installed_tools()), *settings.tools]))
+
+
+def _services(settings: Settings) -> list[str]:
+    """Those that are configured but not in use. Listing them starts nothing."""
+    specs = [f"mcp:{name}" for name in settings.mcp_servers]
+    specs += [f"openapi:{name}" for name in settings.openapi]
+    return [spec for spec in specs if spec not in settings.tools]
+
+
+def _summary(spec: ToolSpec) -> str:
+    required = spec.parameters.get("required") or ()
+    names = (n if n in required else f"[{n}]" for n in spec.parameters.get("properties", {}))
+    line = f"  {spec.name}({', '.join(names)}){' (asks first)' if spec.confirm else ''}"
+    about = one_line(spec.description.strip().partition("\n\n")[0], 74)
+    return f"{line}\n      {about}" if about else line
+
+
+def _typed_call(toolbox: Toolbox, words: list[str]) -> ToolCall:
+    if words and "=" not in words[0] and not words[0].lstrip().startswith("{"):
+        name = words.pop(0)
+    elif len(toolbox.tools) == 1:
+        [name] = toolbox.tools
+    else:
+        raise InputError(f"Say which tool to call: {', '.join(toolbox.tools) or 'there are none'}.")
+    schema = find(toolbox.tools, ToolCall("typed", name, "")).tool.spec.parameters
+    if len(words) == 1 and words[0].lstrip().startswith("{"):
+        return ToolCall("typed", name, words[0])
+    arguments = {}
+    for word in words:
+        key, equals, text = word.partition("=")
+        if not equals:
+            raise InputError(f"Write {word!r} as NAME=VALUE, or give one JSON object.")
+        arguments[key] = _typed_value(text, schema.get("properties", {}).get(key))
+    return ToolCall("typed", name, json.dumps(arguments))
+
+
+def _typed_value(text: str, schema: Json) -> Json:
+    """JSON where it reads as JSON, unless the tool takes text there: `code=007`, `city=null`."""
+    choices = [schema, *schema.get("anyOf", ())] if isinstance(schema, dict) else []
+    if any("string" in each.get("type", "") for each in choices):
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
