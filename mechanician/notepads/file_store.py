@@ -24,7 +24,13 @@ class NotepadFileStore(NotepadStore):
         folder = Path(notepad_directory_name or files.data_dir() / "notepads")
         self.directory = folder.expanduser().absolute()
         self.path = self.directory / f"{_file_stem(checked_notepad_name(notepad_name))}.sqlite"
-        super().__init__(notepad_name, self.path, read_only=read_only)
+        super().__init__(notepad_name, self.path)
+        # The earlier library kept a notepad as NAME.json.
+        legacy = self.directory / f"{self.name}.json"
+        self._legacy = [legacy] if legacy.stem == self.name and legacy.is_file() else []
+        if self._legacy and not self.head():
+            self.import_notes(legacy)
+        self.read_only = read_only
 
     @classmethod
     def from_environment(cls, notepad_name: str) -> Self:
@@ -34,7 +40,16 @@ class NotepadFileStore(NotepadStore):
         return type(self)(notepad_name, self.directory)
 
     def notepad_names(self) -> list[str]:
-        return sorted(unquote(path.stem) for path in self.directory.glob("*.sqlite"))
+        ours = {unquote(path.stem) for path in self.directory.glob("*.sqlite")}
+        return sorted(ours | {path.stem for path in self.directory.glob("*.json")})
+
+    def destroy(self) -> None:
+        super().destroy()
+        if not self._legacy:  # Else the emptied file stays, or that one would be imported again.
+            self._replica.remove_files()
+
+    def _loose_copies(self) -> list[Path]:
+        return super()._loose_copies() + [path for path in self._legacy if path.exists()]
 
 
 def _file_stem(name: str) -> str:

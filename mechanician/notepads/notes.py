@@ -41,7 +41,7 @@ class Draft:
 
     name: str
     value: Json
-    pinned: bool | None = None
+    pinned: bool = False
     created_at: str | None = None
     updated_at: str | None = None
     source: Source | None = None
@@ -92,6 +92,16 @@ def same_value(one: Json, other: Json) -> bool:
     return bool(one == other) and (
         json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
     )
+
+
+def parse_json(text: str, source: object, first_line: int = 1) -> Json:
+    """JSON that starts on the given line of a file."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        cause = getattr(error, "msg", "a value is too long or nested too deeply")
+        raise InputError(f"{source}, line {line}: {cause}. Fix the JSON.") from error
 
 
 def value_text(value: Json) -> str:

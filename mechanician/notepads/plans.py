@@ -1,14 +1,15 @@
-"""Which entries a request comes to, given the notepad as it stands. None, if it changes nothing."""
+"""The entries that a request comes to, given the notepad as it stands. Often there are none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from mechanician.errors import InputError
 from mechanician.messages import Json
 from mechanician.notepads.entries import Action, Entry, source_record
-from mechanician.notepads.notes import Draft, Source, same_value
+from mechanician.notepads.notes import Draft, Note, Source, same_value
 from mechanician.notepads.view import COUNTS, View
 from mechanician.text import one_line
 
+COPIED = "action != 'destroy' ORDER BY position"
 _UNDOABLE = (Action.SET, Action.DELETE, Action.PIN, Action.UNPIN, Action.WIPE, Action.DESCRIBE)
 
 
@@ -61,7 +62,7 @@ def put(view: View, drafts: Iterable[Draft], source: Source) -> list[Entry]:
     entries = []
     for draft in drafts:
         note = view.note(draft.name)
-        if not (note and same_value(note.value, draft.value)):
+        if not _agree(note, draft):
             given = {
                 "created_at": draft.created_at or draft.updated_at,
                 "updated_at": draft.updated_at or draft.created_at,
@@ -69,9 +70,46 @@ def put(view: View, drafts: Iterable[Draft], source: Source) -> list[Entry]:
             }
             origin = {key: value for key, value in given.items() if value}
             entries.append(Entry(Action.SET, draft.name, draft.value, source, origin=origin))
-        if draft.pinned not in (None, bool(note and note.pinned)):
-            entries.append(_pin_entry(draft.name, bool(draft.pinned), source))
+        if draft.pinned and not (note and note.pinned):
+            entries.append(_pin_entry(draft.name, True, source))
     return entries
+
+
+def merge(
+    view: View, base: Mapping[str, Draft], edited: Mapping[str, Draft], source: Source
+) -> tuple[list[Entry], list[str]]:
+    """The entries that make an edit, and the names that someone else changed meanwhile."""
+    entries, conflicts = [], []
+    for name in {**base, **edited}:
+        old, new = base.get(name), edited.get(name)
+        repinned = new and new.pinned != bool(old and old.pinned)
+        if _agree(old, new) and not repinned:
+            continue
+        note = view.note(name)
+        if not (_agree(old, new) or _agree(note, new)):
+            if not _agree(note, old):
+                conflicts.append(name)
+                continue
+            action = Action.SET if new else Action.DELETE
+            entries.append(Entry(action, name, new and new.value, source))
+        if new and repinned:
+            entries.append(_pin_entry(name, new.pinned, source))
+    return entries, conflicts
+
+
+def _agree(one: Note | Draft | None, other: Note | Draft | None) -> bool:
+    return same_value(one.value, other.value) if one and other else one is other
+
+
+def continue_log(view: View, entries: list[Entry], notepad: str) -> list[Entry]:
+    """What the view lacks of another log, if it holds nothing but that log's beginning."""
+    held = [id for (id,) in view.rows(f"SELECT id FROM entries WHERE {COPIED}")]
+    if held != [entry.id for entry in entries[: len(held)]]:
+        raise InputError(
+            f"The notepad {notepad!r} already has a history of its own there. Copy to another "
+            "name, or merge them with: mechanician notes export, then import"
+        )
+    return entries[len(held) :]
 
 
 def forget(view: View, name: str) -> list[Entry]:
@@ -110,9 +148,8 @@ def _undoing(view: View, entry: Entry, whole_batch: bool, source: Source) -> Ent
     """Later repeats of the entry go with it, or they would keep its value in place."""
     targets = [entry.batch if whole_batch and entry.batch else entry.id]
     if entry.action in (Action.SET, Action.DELETE):
-        later = "position > (SELECT position FROM entries WHERE id = ?)"
-        where = f"name = ? AND action = ? AND {later} AND {COUNTS} ORDER BY position"
-        for each in view.entries(where, entry.name, entry.action, entry.id):
+        where = f"name = ? AND action = ? AND position > ? AND {COUNTS} ORDER BY position"
+        for each in view.entries(where, entry.name, entry.action, view.position(entry.id)):
             if not (each.repeat and same_value(each.value, entry.value)):
                 break
             targets.append(each.id)

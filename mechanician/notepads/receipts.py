@@ -3,6 +3,7 @@
 from collections import Counter
 
 from mechanician.events import Receipt
+from mechanician.notepads.entries import Entry
 from mechanician.notepads.notes import same_value, value_text
 from mechanician.notepads.view import Change
 from mechanician.text import count
@@ -26,3 +27,18 @@ def receipts_for(notepad: str, changes: list[Change], *, back: bool = False) -> 
         return receipts
     totals = Counter(receipt.action for receipt in receipts)
     return [Receipt(notepad, action, detail=count(n, "note")) for action, n in totals.items()]
+
+
+def kept_receipts(notepad: str, written: list[Entry], changes: list[Change]) -> list[Receipt]:
+    """For the notes that an answer wrote, but that withdrawing or restoring it left alone."""
+    notes = {new.name: new for _, new in changes if new}
+    changed = {receipt.name for change in changes for receipt in receipts_for(notepad, [change])}
+    receipts = []
+    for name in dict.fromkeys(entry.name for entry in written if entry.name and not entry.repeat):
+        if name in changed:
+            continue
+        detail = "it stays deleted"
+        if note := notes.get(name):
+            detail = f"another write ({note.source.author}) stands: {value_text(note.value)}"
+        receipts.append(Receipt(notepad, "kept", name, detail))
+    return receipts

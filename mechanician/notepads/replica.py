@@ -1,5 +1,7 @@
 """Keeps a view level with its log, and puts each change into both."""
 
+import os
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,11 +10,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from mechanician.errors import StoreError
+from mechanician.messages import JsonObject
 from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.log import Log
 from mechanician.notepads.view import Change, View
 
 RETRY_SECONDS = 60
+BATCH_PATIENCE_SECONDS = 3  # After this long without a new entry, a batch is taken as abandoned.
 
 T = TypeVar("T")
 Plan = Callable[[View], list[Entry]]  # the entries to append, given the notepad as it stands
@@ -29,6 +33,8 @@ class Replica:
         self._view: View | None = None
         self._inode = 0
         self._readers = 0
+        self._own_batch: str | None = None
+        self._open_batch = ("", 0.0)  # the last entry of another's batch, and when it was seen
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -66,7 +72,7 @@ class Replica:
             while (outcome := self._attempt(view, plan)) is None:
                 if time.monotonic() > deadline:
                     raise StoreError("Other writers keep the notepad busy. Try again.")
-                time.sleep(hash(str(time.time())) % 50 / 1000)  # so that rivals fall out of step
+                time.sleep(os.urandom(1)[0] / 5000)  # so that rivals fall out of step
             self._tidy(view)
             return outcome
 
@@ -98,9 +104,18 @@ class Replica:
         if not self._view and (
             create or self.path.exists() or (self.log and next(self.log.read(1), None))
         ):
-            self._view = View(self.path)
+            self._view = self._new_view()
             self._inode = self.path.stat().st_ino
         return self._view
+
+    def _new_view(self) -> View:
+        try:
+            return View(self.path)
+        except StoreError as error:
+            if not (self.log and type(error.__cause__) is sqlite3.DatabaseError):
+                raise
+            self.remove_files()  # It is damaged, but only a cache.
+            return View(self.path)
 
     def _replaced(self) -> bool:
         """Writes to a file that was deleted or replaced while open would be lost."""
@@ -113,16 +128,28 @@ class Replica:
         with view.database.write():
             if self.log:
                 self._catch_up(view, self.log)
-            entries = plan(view)
-            if not entries:
-                return [], []
-            if self.log:
-                # Erasing comes first: if it fails, the note is still there to forget again.
-                if blanks := {at: e.blank().record() for at, e in _doomed(view, entries[-1])}:
-                    self.log.erase(blanks)
-                if not self.log.append(view.end()[0], [entry.record() for entry in entries]):
+                if self._batch_under_way(view):
                     return None
+            entries = plan(view)
+            if self.log and entries and not self._append(view, self.log, entries):
+                return None
             return entries, view.apply(entries)
+
+    def _append(self, view: View, log: Log, entries: list[Entry]) -> bool:
+        # Erasing comes first: if it fails, the note is still there to be forgotten again.
+        if blanks := dict(_blanks(view, entries)):
+            log.erase(blanks)
+        self._own_batch = entries[-1].batch
+        return log.append(view.end()[0], [entry.record() for entry in entries])
+
+    def _batch_under_way(self, view: View) -> bool:
+        """Cutting into another writer's batch would make it start over, perhaps without end."""
+        last = view.entry("TRUE")
+        if not last or last.batch in (None, self._own_batch) or last.closes:
+            return False
+        if self._open_batch[0] != last.id:
+            self._open_batch = (last.id, time.monotonic())
+        return time.monotonic() - self._open_batch[1] < BATCH_PATIENCE_SECONDS
 
     def _catch_up(self, view: View, log: Log) -> None:
         position, last_id = view.end()
@@ -137,11 +164,12 @@ class Replica:
             view.scrub()
 
 
-def _doomed(view: View, entry: Entry) -> Iterator[tuple[int, Entry]]:
-    """The entries that this one erases, with their positions."""
-    if entry.action not in (Action.FORGET, Action.DESTROY):
-        return
-    positions = dict(view.rows("SELECT id, position FROM entries WHERE action != 'destroy'"))
-    for id in entry.targets or positions:
-        if doomed := view.entry("id = ?", id):
-            yield positions[id], doomed
+def _blanks(view: View, entries: list[Entry]) -> Iterator[tuple[int, JsonObject]]:
+    """The positions that these entries erase, each with the record to leave there."""
+    if entries[0].action is Action.DESTROY:
+        doomed = list(view.entries("action != 'destroy'"))
+    else:
+        ids = (id for entry in entries if entry.action is Action.FORGET for id in entry.targets)
+        doomed = [entry for id in ids if (entry := view.entry("id = ?", id))]
+    for entry in doomed:
+        yield view.position(entry.id), entry.blank().record()

@@ -1,7 +1,8 @@
 """A notepad: everything that is the same on every back end."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
@@ -14,21 +15,22 @@ from mechanician.notepads import plans
 from mechanician.notepads.entries import Action, Entry, as_batch
 from mechanician.notepads.log import Log
 from mechanician.notepads.notes import (
+    Draft,
     Note,
     Source,
     checked_name,
     checked_notepad_name,
     checked_value,
     normal_name,
-    value_text,
 )
-from mechanician.notepads.receipts import receipts_for
+from mechanician.notepads.receipts import kept_receipts, receipts_for
 from mechanician.notepads.replica import Outcome, Plan, Replica
 from mechanician.notepads.view import View, note_from
 from mechanician.recall import Progress
 from mechanician.text import count
 
 USER = Source()
+IMPORT = Source("import")
 _PAGE = 100
 _NEWEST_FIRST = "ORDER BY pinned DESC, updated DESC, position DESC"
 
@@ -146,11 +148,11 @@ class NotepadStore(ABC):
         """The entries after a `head`, oldest first. None if it is unknown or they are too many."""
 
         def query(view: View) -> list[Entry] | None:
-            known = view.rows("SELECT position FROM entries WHERE id = ?", entry_id)
-            if entry_id and not known:
+            position = view.position(entry_id)
+            if entry_id and not position:
                 return None
             where = "whole AND position > ? ORDER BY position LIMIT ?"
-            entries = list(view.entries(where, known[0][0] if known else 0, limit + 1))
+            entries = list(view.entries(where, position, limit + 1))
             return None if len(entries) > limit else [e for e in entries if not e.repeat]
 
         return self._replica.read(query, None if entry_id else [])
@@ -165,6 +167,13 @@ class NotepadStore(ABC):
         return {alternate: bool(withdrawn) for alternate, withdrawn in rows}
 
     # Writing
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise StoreError(
+                f"The notepad {self.name!r} is read-only. Write to another, "
+                "or take it out of read_only_notepads."
+            )
 
     def create_note(self, name: str, value: Json, source: Source = USER) -> list[Receipt]:
         """Write a note, replacing any of the same name."""
@@ -212,7 +221,12 @@ class NotepadStore(ABC):
         entries, _ = self._write(lambda view: plans.forget(view, name))
         with self.reading():
             self._replica.use(View.scrub, None)
-        return [Receipt(self.name, "forgot", name)] if entries else []
+        receipts = [Receipt(self.name, "forgot", name)] if entries else []
+        return receipts + [
+            Receipt(self.name, "kept", name, f"a file of yours has a copy: {path}")
+            for path in self._loose_copies()
+            if _mentions(path, name)
+        ]
 
     def withdraw(self, alternate_id: str) -> list[Receipt]:
         """Take back what one answer wrote. A later change by anyone else stands."""
@@ -226,6 +240,61 @@ class NotepadStore(ABC):
         """Erase the notepad with all its history, for good."""
         self._write(lambda view: [Entry(Action.DESTROY)] if view.end()[0] else [])
         self._replica.use(View.scrub, None)
+        for path in self.edits_directory.glob("*"):
+            path.unlink()
+
+    # In and out
+
+    def export_notes(self, format: str = "jsonl") -> str:
+        """The notes as "jsonl", which loses nothing of them, as "markdown" or as "json"."""
+        from mechanician.notepads import formats
+
+        with self.reading():
+            return formats.write(format, self.name, self.description, self.list_notes())
+
+    def import_notes(self, path: str | Path, format: str | None = None) -> list[Receipt]:
+        """Add all of a file's notes or none, as one change. Its suffix suggests the format."""
+        from mechanician.notepads import formats
+
+        contents = formats.read(Path(path), format)
+
+        def plan(view: View) -> list[Entry]:
+            description = plans.describe(view, view.description() or contents.description, IMPORT)
+            return description + plans.put(view, contents.drafts.values(), IMPORT)
+
+        return self._change(plan, create=bool(contents.drafts or contents.description))
+
+    @property
+    def edits_directory(self) -> Path:
+        """Where `notes edit` keeps its files until they are applied."""
+        return self._replica.path.with_suffix(".edits")
+
+    def merge(self, base: Mapping[str, Draft], edited: Mapping[str, Draft]) -> list[Receipt]:
+        """Apply the difference, except to notes that someone else has changed since `base`."""
+        conflicts: list[str] = []
+
+        def plan(view: View) -> list[Entry]:
+            entries, conflicts[:] = plans.merge(view, base, edited, USER)
+            return entries
+
+        receipts = self._change(plan, create=bool(edited))
+        return receipts + [Receipt(self.name, "kept", n, "it changed meanwhile") for n in conflicts]
+
+    def copy_to(self, target: "NotepadStore") -> None:
+        """Copy the notepad with its history, or finish an earlier copy, and check the result."""
+        entries, notes = self._replica.read(_everything, ([], []))
+        target._write(lambda view: plans.continue_log(view, entries, target.name), create=True)
+        if target._replica.log:
+            target._replica.remove_files()  # Check what the log holds, not what was sent to it.
+        if target._replica.read(_everything, ([], [])) != (entries, notes):
+            raise StoreError(
+                f"The copy of {self.name!r} differs from it; something else may be writing there. "
+                "The original is unchanged. Copy it to another name."
+            )
+
+    def _loose_copies(self) -> list[Path]:
+        """Files with notes in them that are the user's to change."""
+        return sorted(self.edits_directory.glob("*"))
 
     def _follow(self, alternate_id: str, action: Action) -> list[Receipt]:
         where = f"alternate = ? AND whole AND withdrawn = {action is Action.RESTORE}"
@@ -238,16 +307,8 @@ class NotepadStore(ABC):
         entries, changes = self._write(
             lambda view: [entry] if view.entry(where, alternate_id) else []
         )
-        receipts = receipts_for(self.name, changes, back=True)
-        names = {each.name for each in written if each.name and not each.repeat}
-        for old, new in changes if entries else ():
-            if old and new and new.name in names and not receipts_for("", [(old, new)]):
-                detail = f"a later write by {new.source.author} stands: {value_text(new.value)}"
-                receipts.append(Receipt(self.name, "kept", new.name, detail))
-        changed = {note.name for change in changes for note in change if note}
-        for name in sorted(names - changed) if entries else ():
-            receipts.append(Receipt(self.name, "kept", name, "it stays deleted"))
-        return receipts
+        kept = kept_receipts(self.name, written, changes) if entries else []
+        return receipts_for(self.name, changes, back=True) + kept
 
     def _change(self, plan: Plan, *, create: bool = False) -> list[Receipt]:
         entries, changes = self._write(lambda view: as_batch(plan(view)), create=create)
@@ -257,16 +318,23 @@ class NotepadStore(ABC):
         ]
 
     def _write(self, plan: Plan, *, create: bool = False) -> Outcome:
-        if self.read_only:
-            raise StoreError(
-                f"The notepad {self.name!r} is read-only. Write to another, "
-                "or take it out of read_only_notepads."
-            )
+        self.require_writable()
         return self._replica.write(plan, create=create)
 
     def _page(self, offset: int, size: int) -> list[Note]:
         clause = f"{_NEWEST_FIRST} LIMIT {size} OFFSET {offset}"
         return self._replica.read(lambda view: list(view.notes(clause)), [])
+
+
+def _mentions(path: Path, name: str) -> bool:
+    """Whether a file seems to hold a note of this name. It may be too broken to parse."""
+    text = path.read_text("utf-8", "replace")
+    forms = (f"## {name}", json.dumps(name), json.dumps(name, ensure_ascii=False))
+    return any(form in text for form in forms)
+
+
+def _everything(view: View) -> tuple[list[Entry], list[Note]]:
+    return list(view.entries(plans.COPIED)), list(view.notes("ORDER BY position"))
 
 
 def _named(view: View, names: list[str]) -> list[Note]:

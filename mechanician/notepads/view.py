@@ -82,6 +82,11 @@ class View:
         rows = self.rows("SELECT position, id FROM entries ORDER BY position DESC LIMIT 1")
         return rows[0] if rows else (0, "")
 
+    def position(self, entry_id: str) -> int:
+        """0 if there is no such entry."""
+        rows = self.rows("SELECT position FROM entries WHERE id = ?", entry_id)
+        return int(rows[0][0]) if rows else 0
+
     def description(self) -> str:
         entry = self.entry(f"name = '' AND action = 'describe' AND {COUNTS}")
         return str(entry.value) if entry else ""

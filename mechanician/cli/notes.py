@@ -1,0 +1,287 @@
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mechanician import files
+from mechanician.cli.terminal import (
+    agrees,
+    current_settings,
+    json_option,
+    require_consent,
+    say,
+    say_json,
+    warn,
+    yes_option,
+)
+from mechanician.errors import InputError
+from mechanician.events import Receipt
+from mechanician.notepads import Action, Entry, Note, NotepadStore, open_notepad
+from mechanician.notepads.notes import normal_name, parse_json, value_text
+from mechanician.settings import Settings
+from mechanician.text import count, one_line, printable
+
+notepad_option = click.option(
+    "-n", "--notepad", metavar="NAME", help="The notepad. [default: the first in the settings]"
+)
+format_option = click.option(
+    "--format",
+    type=click.Choice(["jsonl", "markdown", "json"], case_sensitive=False),
+    help="[default: by the file's suffix, else jsonl]",
+)
+file_type = click.Path(dir_okay=False, path_type=Path)
+
+
+def opened(name: str, settings: Settings, store: str | None = None) -> NotepadStore:
+    """The notepad, read-only if the settings say so, and closed when the command ends."""
+    read_only = normal_name(name) in map(normal_name, settings.read_only_notepads)
+    return click.get_current_context().with_resource(open_notepad(name, read_only, store=store))
+
+
+def existing(store: NotepadStore) -> NotepadStore:
+    if not store.exists():
+        raise InputError(f"There is no notepad {store.name!r}. See: mechanician notepads list")
+    return store
+
+
+class Session:
+    """The notepad that a command works on, and how it asks and answers."""
+
+    def __init__(self, notepad: str | None, as_json: bool, yes: bool) -> None:
+        settings = current_settings()
+        name = next(iter(settings.notepads), "default") if notepad is None else notepad
+        self.store = opened(name, settings)
+        self.as_json = as_json
+        self.yes = yes
+
+    def note(self, name: str) -> Note:
+        if note := self.store.get_note(name):
+            return note
+        raise self.no_such(name)
+
+    def no_such(self, name: str) -> InputError:
+        return InputError(
+            f"The notepad {self.store.name!r} has no note {one_line(name)!r}. "
+            "See: mechanician notes list"
+        )
+
+    def report(self, receipts: list[Receipt], otherwise: str = "Nothing changed.") -> None:
+        self.show(receipts, str, otherwise)
+
+    def show(self, items: list[Any], line: Callable[[Any], str], otherwise: str) -> None:
+        if self.as_json:
+            say_json([asdict(item) for item in items])
+        elif items:
+            say("\n".join(map(line, items)))
+        else:
+            warn(otherwise)
+
+
+@click.group("notes")
+@notepad_option
+def command(notepad: str | None) -> None:
+    """Read, change, search, import and export notes."""
+
+
+def subcommand(name: str) -> Callable[[Callable[..., None]], click.Command]:
+    """Adds the options that all of them take, and passes them as a `Session`."""
+
+    def register(function: Callable[..., None]) -> click.Command:
+        @wraps(function)
+        def run(notepad: str | None, as_json: bool, yes: bool, **arguments: object) -> None:
+            group = click.get_current_context().parent
+            if notepad is None and group:
+                notepad = group.params["notepad"]
+            function(Session(notepad, as_json, yes), **arguments)
+
+        return command.command(name)(notepad_option(json_option(yes_option(run))))
+
+    return register
+
+
+def note_line(note: Note) -> str:
+    text = value_text(note.value)
+    shown = one_line(text, 200) if sys.stdout.isatty() else " ".join(text.split())
+    return f"{' '.join(note.name.split())}{' (pinned)' * note.pinned}: {shown}"
+
+
+def entry_line(entry: Entry) -> str:
+    subject = one_line(entry.name)
+    if entry.action in (Action.SET, Action.DESCRIBE):
+        subject = f"{subject}: {one_line(value_text(entry.value), 200)}".removeprefix(": ")
+    elif entry.targets and entry.action is not Action.FORGET:
+        subject = entry.targets[0][:8]
+    source = entry.source
+    remarks = (
+        source.author + (f" in chat {source.chat_id}" if source.chat_id else ""),
+        "after reading outside content" * source.outside,
+        "a repeat" * entry.repeat,
+        entry.state,
+    )
+    what = f"{entry.action} {subject}".strip()
+    when = entry.at[:16].replace("T", " ")
+    return f"{entry.id[:8]}  {when}  {what}  ({', '.join(filter(None, remarks))})"
+
+
+@subcommand("list")
+def list_notes(session: Session) -> None:
+    """List the notes."""
+    store = session.store
+    session.show(store.list_notes(), note_line, f"The notepad {store.name!r} has no notes.")
+
+
+@subcommand("show")
+@click.argument("name")
+def show(session: Session, name: str) -> None:
+    """Print a note's value."""
+    note = session.note(name)
+    if session.as_json:
+        say_json(asdict(note))
+    else:
+        say(value_text(note.value))
+
+
+@subcommand("set")
+@click.argument("name")
+@click.argument("value")
+@click.option("--parse", is_flag=True, help="Read VALUE as JSON instead of as text.")
+def set_note(session: Session, name: str, value: str, parse: bool) -> None:
+    """Write a note. Put -- before a value that starts with a dash."""
+    session.report(session.store.create_note(name, parse_json(value, "VALUE") if parse else value))
+
+
+@subcommand("delete")
+@click.argument("name", required=False)
+@click.option("--all", "everything", is_flag=True, help="Delete every note.")
+def delete(session: Session, name: str | None, everything: bool) -> None:
+    """Delete a note. It stays in the history, and undo brings it back."""
+    store = session.store
+    if everything == (name is not None):
+        raise click.UsageError("Give either a NAME or --all.")
+    if name is None:
+        require_consent(f"Delete {count(store.count(), 'note')} of {store.name!r}?", session.yes)
+        session.report(store.delete_notepad())
+    else:
+        session.report(store.delete_note(session.note(name).name))
+
+
+@subcommand("search")
+@click.argument("words", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, 10**6), default=10, show_default=True)
+def search(session: Session, words: tuple[str, ...], limit: int) -> None:
+    """Find notes, the best first."""
+    from mechanician.cli.chats import embedding_progress
+
+    with session.store.reading():
+        session.store.embed(embedding_progress)
+        notes = session.store.search_notes(" ".join(words), limit)
+    session.show(notes, note_line, "No note matches.")
+
+
+@subcommand("history")
+@click.argument("name", required=False)
+@click.option("--limit", type=click.IntRange(1, 10**9), help="Show only this many.")
+def history(session: Session, name: str | None, limit: int | None) -> None:
+    """Show every change, or one note's, newest first, with who made it and in which chat."""
+    session.show(session.store.history(name, limit), entry_line, "There are no changes to show.")
+
+
+@subcommand("undo")
+@click.argument("name", required=False)
+@click.option("--id", "entry_id", metavar="ID", help="A change, or an undo, from the history.")
+def undo(session: Session, name: str | None, entry_id: str | None) -> None:
+    """Take back the last change, or one note's last. Repeat to go further back."""
+    if name and entry_id:
+        raise click.UsageError("Give either a NAME or --id.")
+    session.report(session.store.undo(name, entry_id=entry_id), "There is nothing to undo.")
+
+
+@subcommand("pin")
+@click.argument("name")
+def pin(session: Session, name: str) -> None:
+    """Keep a note always in the model's view."""
+    session.report(session.store.pin(session.note(name).name))
+
+
+@subcommand("unpin")
+@click.argument("name")
+def unpin(session: Session, name: str) -> None:
+    """Let a note drop out of view again."""
+    session.report(session.store.unpin(session.note(name).name))
+
+
+@subcommand("forget")
+@click.argument("name")
+def forget(session: Session, name: str) -> None:
+    """Erase every version of a note for good, from the notepad and from saved chats."""
+    from mechanician.notebook.forgetting import forget
+
+    session.store.require_writable()
+    if not session.store.history(name, limit=1):
+        session.store.forget(name)  # This finishes an earlier attempt that was cut short.
+        raise session.no_such(name)
+    require_consent(f"Erase {one_line(name)!r} and its history for good?", session.yes)
+    session.report(forget(session.store, name, lambda question: session.yes or agrees(question)))
+
+
+@subcommand("edit")
+@click.argument("kept", metavar="[KEPT_EDIT]", type=file_type, required=False)
+def edit(session: Session, kept: Path | None) -> None:
+    """Edit the notes in $EDITOR. Changes that others make meanwhile stand."""
+    from mechanician.notepads.editing import Edit
+
+    editing = Edit(session.store, kept)
+    try:
+        receipts = _edit_until_valid(editing.path, editing.apply)
+    except BaseException:
+        if editing.is_untouched():
+            editing.discard()
+        else:
+            warn(f"Your edit is kept. To go on with it: {editing.resume_command()}")
+        raise
+    session.report(receipts)
+    if any(receipt.action == "kept" for receipt in receipts):
+        raise InputError(
+            "Notes that changed meanwhile were left alone, and the rest is applied. "
+            f"Your versions are in {editing.path}."
+        )
+    editing.discard()
+
+
+def _edit_until_valid(path: Path, apply: Callable[[], list[Receipt]]) -> list[Receipt]:
+    while True:
+        click.edit(filename=str(path))
+        try:
+            return apply()
+        except InputError as error:
+            if not agrees(f"{error}\nEdit again?", default=True):
+                raise
+
+
+@subcommand("import")
+@click.argument("file", type=file_type)
+@format_option
+def import_notes(session: Session, file: Path, format: str | None) -> None:
+    """Add all of a file's notes or none, as one change. FILE may be - for standard input."""
+    path = Path("/dev/stdin") if str(file) == "-" else file
+    session.report(session.store.import_notes(path, format))
+
+
+@subcommand("export")
+@click.argument("file", type=file_type, default="-")
+@format_option
+def export_notes(session: Session, file: Path, format: str | None) -> None:
+    """Write the notes to a file, or to standard output."""
+    from mechanician.notepads.formats import format_of
+
+    store = existing(session.store)
+    text = store.export_notes(format or ("json" if session.as_json else format_of(file)))
+    if str(file) != "-":
+        files.write_text(file, text, private=True)
+        warn(f"Wrote {count(store.count(), 'note')} to {file}.")
+    else:
+        sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
