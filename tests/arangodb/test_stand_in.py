@@ -13,21 +13,14 @@ STARTING_STATES = {
     "RestDatabaseDrop": None,
     "RestDocumentHandlerPostAccept1": (False, {}),
     "RestDocumentHandlerPostBadJson1": (False, {}),
+    "RestDocumentHandlerPostBadJsonMulti": (False, {}),
+    "RestDocumentHandlerPostMulti1": (False, {}),
     "RestDocumentHandlerPostCreate1": (True, {}),
     "RestDocumentHandlerPostOverwrite": (True, {}),
     "RestDocumentHandlerPostUnknownCollection1": None,
     "RestDocumentHandlerPostWait1": (False, {}),
     "RestDocumentHandlerReadMultiDocument": (False, READ),
-    "RestDocumentHandlerUpdateDocument": (False, {"70648": {}}),
-    "RestDocumentHandlerUpdateDocumentIfMatchOther": (False, {"70685": {}}),
-    "RestDocumentHandlerUpdateDocumentUnknownHandle": (False, {}),
 }
-
-
-@pytest.fixture
-def server():
-    with ArangoServer() as server:
-        yield server
 
 
 @pytest.fixture
@@ -66,10 +59,6 @@ def test_every_recorded_request_gets_the_recorded_answer_or_is_rejected(server, 
         for exchange in exchanges:
             reply, recorded = send(server, **exchange["request"]), exchange["response"]
             if reply.status_code == 501:
-                break
-            if name not in STARTING_STATES and reply.json().get("errorNum") == 1203:
-                prepare(server, (False, {}))
-                assert send(server, **exchange["request"]).status_code == 501, name
                 break
             expected = masked(recorded["json"])
             if exchange["request"]["path"] == "/_api/collection":

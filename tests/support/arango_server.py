@@ -1,8 +1,9 @@
 """A strict stand-in for ArangoDB 3.12: the few endpoints the store uses, and faults on demand.
 
 Anything else is answered with 501 and listed in `rejected`. tests/arangodb/test_stand_in.py holds
-it to the real server's recorded answers. Those do not cover authentication or the errors 1207,
-1210 and 1228, which follow the server's documentation and source.
+it to the real server's recorded answers. Those do not cover authentication, the errors 1207,
+1210 and 1228, replacing in bulk or a cluster, which follow the server's documentation
+and source.
 """
 
 import base64
@@ -14,6 +15,7 @@ import socket
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -26,9 +28,9 @@ FAULTS = {
     "lost reply": "the connection closes after the request is carried out",
     "stall": "the request is neither carried out nor answered",
     "stalled reply": "the request is carried out but never answered",
-    "conflict": "409, as when another write holds the key's lock",
+    "conflict": "error 1200, as when another write holds the key's lock",
     "unavailable": "503, as during start-up",
-    "shard down": "a bulk read reports an error in place of every document",
+    "shard down": "every second document of a request fails, and the rest succeed",
 }
 
 
@@ -37,6 +39,10 @@ class Refusal(Exception):
         self.status = status
         self.inline = {"error": True, "errorNum": number, "errorMessage": message}
         self.body = {**self.inline, "code": status, **details}
+
+
+ABSENT = Refusal(404, 1202, "document not found")
+SHARD_DOWN = Refusal(503, 1478, "a cluster backend could not be reached")
 
 
 class Unknown(Exception):
@@ -58,9 +64,6 @@ class Call:
     def writes(self):
         return "onlyget" not in self.options
 
-    def flag(self, name):
-        return self.options.get(name) in ("true", "1")
-
     def json(self, kind, fields=None):
         try:
             body = json.loads(self.text.decode(), parse_constant=int)
@@ -77,6 +80,14 @@ class Collection:
     documents: dict = field(default_factory=dict)
     synced: dict = field(default_factory=dict)  # what survives a restart
     always_sync: bool = False
+
+    def store(self, document, sync):
+        # Like the server: no promise of key order, and a double for what overflows 64 bits.
+        text = json.dumps(document, sort_keys=True)
+        document = json.loads(text, parse_int=lambda n: int(n) if len(n) < 19 else float(n))
+        self.documents[document["_key"]] = document
+        if sync:
+            self.synced[document["_key"]] = document
 
 
 class ArangoServer:
@@ -149,12 +160,7 @@ class ArangoServer:
             if fault == "unavailable":
                 raise Refusal(503, 503, "service unavailable due to startup")
             self._admit(call)
-            if fault == "conflict" and call.writes:
-                raise Refusal(409, 1200, "write-write conflict")
-            if fault == "shard down" and not call.writes:
-                down = Refusal(503, 1478, "A cluster backend could not be reached")
-                return 200, [down.inline for _ in call.json(list)]
-            return self._route(call)
+            return self._route(call, fault)
         except Refusal as refusal:
             return refusal.status, refusal.body
         except Unknown:
@@ -184,20 +190,20 @@ class ArangoServer:
         held = rights.get(call.database, rights.get("*", "none"))
         return RIGHTS.index(held) >= RIGHTS.index(right)
 
-    def _route(self, call):
-        writing = "waitForSync returnNew=0 returnOld=0 silent=0 overwrite=0"
+    def _route(self, call, fault):
+        documents = "/_api/document/([^/]+)"
+        insert, replace = (partial(self._write, each, fault) for each in (_insert, _replace))
         routes = (
-            ("POST /_api/database", self._create_database, "administrate", ""),
-            ("DELETE /_api/database/([^/]+)", self._drop_database, "administrate", ""),
-            ("POST /_api/collection", self._create_collection, "administrate", ""),
-            ("POST /_api/document/([^/]+)", self._insert, "write", writing),
-            ("PUT /_api/document/([^/]+)", self._read, "read", "onlyget"),
-            ("PUT /_api/document/([^/]+)/([^/]+)", self._replace, "write", f"{writing} ignoreRevs"),
+            ("POST /_api/database", self._create_database, "administrate", []),
+            ("DELETE /_api/database/([^/]+)", self._drop_database, "administrate", []),
+            ("POST /_api/collection", self._create_collection, "administrate", []),
+            (f"POST {documents}", insert, "write", ["waitForSync"]),
+            (f"PUT {documents}", replace, "write", ["waitForSync"]),
+            (f"PUT {documents}", partial(self._read, fault), "read", ["onlyget"]),
         )
         for pattern, action, right, options in routes:
             match = re.fullmatch(pattern, f"{call.method} {call.path}")
-            known = set(options.split())
-            if match and all(known & {k, f"{k}={v}"} for k, v in call.options.items()):
+            if match and all(k in options and v == "true" for k, v in call.options.items()):
                 if not self._may(call, right):
                     raise Refusal(403, 11, "forbidden")
                 return action(call, *map(unquote, match.groups()))
@@ -221,66 +227,64 @@ class ArangoServer:
         return 200, {"error": False, "code": 200, "result": True}
 
     def _create_collection(self, call):
-        plain = {"isSystem": False, "type": 2}
-        plain["keyOptions"] = {"type": "traditional", "allowUserKeys": True}
-        body = call.json(dict, ["name", "waitForSync", *plain])
-        if any(body.get(option, value) != value for option, value in plain.items()):
-            raise Unknown
-        name, sync = body["name"], body.get("waitForSync", False)
+        name = call.json(dict, ["name"])["name"]
         if not NAME.fullmatch(name):
             raise Refusal(400, 1208, "illegal name: collection name invalid")
         if name in self.databases[call.database]:
             raise Refusal(409, 1207, "duplicate name")
-        self.databases[call.database][name] = Collection(always_sync=sync)
-        return 200, {"error": False, "code": 200, "name": name, "type": 2, "waitForSync": sync}
+        self.databases[call.database][name] = Collection()
+        return 200, {"error": False, "code": 200, "name": name, "type": 2, "waitForSync": False}
 
     def _collection(self, call, name):
         if name not in self.databases[call.database]:
             raise Refusal(404, 1203, f"collection or view not found: {name}")
         return self.databases[call.database][name]
 
-    def _read(self, call, name):
-        if not call.flag("onlyget"):
-            raise Unknown
+    def _read(self, fault, call, name):
         documents = self._collection(call, name).documents
         keys = [key["_key"] if isinstance(key, dict) else key for key in call.json(list)]
-        missing = Refusal(404, 1202, "document not found").inline
-        return 200, [documents.get(key, missing) for key in keys]
+        return 200, [
+            SHARD_DOWN.inline if _on_lost_shard(fault, at) else documents.get(key, ABSENT.inline)
+            for at, key in enumerate(keys)
+        ]
 
-    def _insert(self, call, name):
-        body = call.json(dict)
-        key = body.get("_key", str(next(self._numbers)))
-        if not isinstance(key, str) or not KEY.fullmatch(key):
-            raise Refusal(400, 1221, "illegal document key")
-        if key in self._collection(call, name).documents:
-            raise Refusal(409, 1210, f"unique constraint violated; conflicting key: {key}")
-        return self._store(call, name, key, body)
+    def _write(self, check, fault, call, name):
+        body, collection = call.json(dict | list), self._collection(call, name)
+        sync = collection.always_sync or "waitForSync" in call.options
+        results = []
+        for at, document in enumerate(body if isinstance(body, list) else [body]):
+            try:
+                if fault == "conflict":
+                    raise Refusal(409, 1200, "write-write conflict")
+                if _on_lost_shard(fault, at):
+                    raise SHARD_DOWN
+                key = document.get("_key", str(next(self._numbers)))
+                if not isinstance(key, str) or not KEY.fullmatch(key):
+                    raise Refusal(400, 1221, "illegal document key")
+                handle = {"_id": f"{name}/{key}", "_key": key, "_rev": f"_r{next(self._numbers)}"}
+                results.append(handle | check(collection.documents.get(key)))
+                collection.store(document | handle, sync)
+            except Refusal as refusal:
+                if document is body:
+                    raise
+                results.append(refusal.inline)
+        return 201 if sync else 202, results if isinstance(body, list) else results[0]
 
-    def _replace(self, call, name, key):
-        body = call.json(dict)
-        old = self._collection(call, name).documents.get(key)
-        if old is None:
-            raise Refusal(404, 1202, "document not found")
-        expected = call.headers.get("if-match", "").strip('"')
-        if call.options.get("ignoreRevs") in ("false", "0"):
-            expected = expected or body.get("_rev")
-        if expected and expected != old["_rev"]:
-            handle = {each: old[each] for each in ("_id", "_key", "_rev")}
-            raise Refusal(412, 1200, "conflict, _rev values do not match", **handle)
-        status, handle = self._store(call, name, key, body)
-        return status, {**handle, "_oldRev": old["_rev"]}
 
-    def _store(self, call, name, key, body):
-        collection = self._collection(call, name)
-        handle = {"_id": f"{name}/{key}", "_key": key, "_rev": f"_r{next(self._numbers)}"}
-        # Like the server: no promise of key order, and a double for what overflows 64 bits.
-        text = json.dumps(body | handle, sort_keys=True)
-        document = json.loads(text, parse_int=lambda n: int(n) if len(n) < 19 else float(n))
-        collection.documents[key] = document
-        if not (collection.always_sync or call.flag("waitForSync")):
-            return 202, handle
-        collection.synced[key] = document
-        return 201, handle
+def _insert(old):
+    if old:
+        raise Refusal(409, 1210, f"unique constraint violated; conflicting key: {old['_key']}")
+    return {}
+
+
+def _replace(old):
+    if not old:
+        raise ABSENT
+    return {"_oldRev": old["_rev"]}
+
+
+def _on_lost_shard(fault, index):
+    return fault == "shard down" and index % 2 == 1
 
 
 class _Handler(BaseHTTPRequestHandler):
