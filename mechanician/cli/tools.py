@@ -183,7 +183,9 @@ def _on_offer(settings: Settings) -> list[str]:
 
 def _services(settings: Settings) -> list[str]:
     """Those that are configured but not in use. Listing them starts nothing."""
-    specs = [f"mcp:{name}" for name in settings.mcp_servers]
+    from mechanician.tools.mcp import configured_servers
+
+    specs = [f"mcp:{name}" for name in configured_servers(settings)]
     specs += [f"openapi:{name}" for name in settings.openapi]
     return [spec for spec in specs if spec not in settings.tools]
 

@@ -4,7 +4,6 @@ import inspect
 import json
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +11,7 @@ from pydantic import BaseModel, Field, create_model
 
 from mechanician import files, settings
 from mechanician.errors import InputError
-from mechanician.messages import JsonObject
+from mechanician.messages import JsonObject, ToolSpec
 from mechanician.tools.base import AITools, home_folders, instruction_paths
 from mechanician.tools.declared import as_instruction, read_instructions
 from mechanician.tools.functions import FunctionTool
@@ -56,9 +55,7 @@ def draft_instruction(tool: FunctionTool, extract: Callable[..., Any]) -> JsonOb
         if "type" in drafted:
             properties[key] = dict(_TYPES[drafted["type"]])
         properties[key]["description"] = drafted["description"].strip()
-    # Approval and examples stay as their author wrote them.
-    spec = replace(tool.written, description=answer["description"].strip(), parameters=schema)
-    return as_instruction(replace(spec, name=tool.name))
+    return as_instruction(ToolSpec(tool.name, answer["description"].strip(), schema))
 
 
 def _is_untyped(tool: FunctionTool, key: str) -> bool:
@@ -97,13 +94,14 @@ def editable_folders(owner: AITools) -> list[Path]:
 
 
 def saved_instructions(path: Path) -> list[JsonObject]:
-    return read_instructions(path) if path.exists() else []
+    return read_instructions(path) if os.path.lexists(path) else []
 
 
 def save_instruction(path: Path, instruction: JsonObject) -> None:
-    """Add or replace one entry, and keep the others."""
+    """Add or update one entry. Its approval and examples, and the other entries, stay."""
     name, entries = instruction["function"]["name"], saved_instructions(path)
-    names = [each["function"]["name"] for each in entries]
-    place = names.index(name) if name in names else len(names)
-    entries[place : place + 1] = [instruction]
+    earlier = [each for each in entries if each["function"]["name"] == name]
+    for each in earlier:
+        each.update(instruction)
+    entries += [] if earlier else [instruction]
     files.write_text(path, json.dumps(entries, indent=2, ensure_ascii=False) + "\n")
