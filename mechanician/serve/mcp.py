@@ -48,8 +48,9 @@ def serve_mcp(service: Service, incoming: TextIO, outgoing: TextIO) -> None:
     )
 
     async def run() -> None:
-        async with stdio_server(anyio.wrap_file(incoming), anyio.wrap_file(outgoing)) as streams:
-            await server.run(*streams, server.create_initialization_options())
+        transport = stdio_server(anyio.wrap_file(incoming), anyio.wrap_file(outgoing))
+        async with transport as (requests, replies):
+            await server.run(requests, replies, server.create_initialization_options())
 
     anyio.run(run)
 

@@ -1,17 +1,18 @@
 """What is served, and on what terms, whatever the protocol."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from fnmatch import fnmatchcase
 
 from mechanician.errors import InputError, ToolError
+from mechanician.events import Receipt
 from mechanician.messages import ToolCall, ToolResult
 from mechanician.tools.running import parse_arguments
 from mechanician.tools.toolbox import Toolbox, find
 from mechanician.tools.turn import Caller
 
-# Serving a notepad must not hand over every saved chat as well.
+# Serving a notepad must not hand over its saved chats as well.
 _PRIVATE_TOOLS = ("search_chats",)
 _NOTES_HINT = (
     "No notes are placed in your context here. Call list_notes or search_notes to read them "
@@ -22,7 +23,9 @@ _NOTES_HINT = (
 class Service:
     """Nobody is there to approve a call, so only the names in `allow` count as approved."""
 
-    def __init__(self, toolbox: Toolbox, allow: Sequence[str] = ()) -> None:
+    def __init__(
+        self, toolbox: Toolbox, allow: Sequence[str], show: Callable[[Receipt], None]
+    ) -> None:
         if problems := toolbox.finish_starting():
             raise InputError(" ".join(problems))
         self._allowed = {name for pattern in allow for name in _matching(toolbox.tools, pattern)}
@@ -40,6 +43,7 @@ class Service:
         self.specs = [each.tool.spec for each in self._tools.values()]
         hint = _NOTES_HINT if {"list_notes", "search_notes"} <= self._tools.keys() else ""
         self.instructions = f"{toolbox.guidance(self._tools.values())}\n\n{hint}".strip()
+        self._show = show
         self._writing = threading.Lock()
 
     def call(self, name: str, arguments: str) -> ToolResult:
@@ -56,7 +60,10 @@ class Service:
             return ToolResult(call.id, name, str(error), is_error=True)
         # As in a chat, a tool that changes things never runs beside another that does.
         with nullcontext() if offered.tool.spec.read_only else self._writing:
-            return offered.start(call, parsed, Caller()).result()
+            result = offered.start(call, parsed, caller := Caller()).result()
+        for receipt in caller.receipts:
+            self._show(receipt)
+        return result
 
 
 def _matching(names: Collection[str], pattern: str) -> list[str]:

@@ -64,6 +64,7 @@ def test_every_page_is_listed_and_every_tool_asks_first(start):
     assert all(tool.spec.confirm and not tool.spec.read_only for tool in call.tools.values())
     assert call.owner.get_ai_instructions() == "Handle with care."
     assert call("files_read_all", a=1) == '{"a": 1}'
+    assert json.loads(call("echo", a="\ud800")) == {"a": "\ufffd"}
     assert call("picture") == "[image image/png: not shown]"
     with pytest.raises(ToolError, match="why"):
         call("fail", why=1)
@@ -136,6 +137,9 @@ def test_http_sends_headers_and_recovers(start):
             api.routes["/mcp"] = route
             assert call("echo") == "{}"
         assert not elsewhere.seen
+        api.routes["/mcp"] = (401, {}, "")
+        with pytest.raises(ToolError, match=r"did not start: .*HTTP 401"):
+            start({"url": f"{api.url}/mcp"})
 
 
 def test_a_program_s_server_is_lazy_silent_outlives_ctrl_c_and_ends_with_it():

@@ -6,12 +6,14 @@ from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from mechanician.errors import MissingExtraError, ToolError
+from mechanician import files
+from mechanician.errors import InputError, MissingExtraError, ToolError
 from mechanician.messages import JsonObject, ToolSpec
 from mechanician.settings import Settings
+from mechanician.text import well_formed
 from mechanician.tools.base import AITools
 from mechanician.tools.declared import Tool, as_instruction, legal_name
-from mechanician.tools.mcp.config import find_entry, read_entry
+from mechanician.tools.mcp.config import configured_servers, read_entry
 from mechanician.tools.remote import (
     MAX_DESCRIPTION_CHARACTERS,
     MAX_INSTRUCTION_CHARACTERS,
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
     from mechanician.tools.mcp.connection import Connection
 
-__all__ = ["MCPAITools", "load_mcp"]
+__all__ = ["MCPAITools", "configured_servers", "load_mcp"]
 
 _RESTART_SECONDS = 75  # a call may have to start the server again, then see if it still responds
 
@@ -98,6 +100,8 @@ class MCPAITools(AITools):
         return ToolSpec(name, description, self._hidden(listed.input_schema), confirm=True)
 
     def _call(self, name: str, arguments: JsonObject) -> str:
+        # A lone surrogate would end the SDK's connection.
+        arguments = json.loads(well_formed(json.dumps(arguments, ensure_ascii=False)))
         result = self._open_connection().call(name, arguments)
         parts = [_text(block) for block in result.content]
         if result.structured_content is not None and not any(parts):
@@ -116,7 +120,14 @@ class MCPAITools(AITools):
 
 
 def load_mcp(name: str, settings: Settings | None) -> AITools:
-    return MCPAITools(name, find_entry(name, settings))
+    servers = configured_servers(settings)
+    if name not in servers:
+        cure = f"Use one of {', '.join(servers)}, or add" if servers else "Add"
+        raise InputError(
+            f"No MCP server is called {name!r}. {cure} it under mcpServers in "
+            f"{files.config_dir() / 'mcp.json'}, config.toml or a trusted mechanician.toml."
+        )
+    return MCPAITools(name, servers[name])
 
 
 def _text(block: "types.ContentBlock") -> str:

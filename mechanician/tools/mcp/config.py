@@ -38,21 +38,13 @@ class ServerConfig:
     secrets: set[str] = field(default_factory=set, repr=False)
 
 
-def find_entry(name: str, settings: Settings | None) -> Json:
-    if settings and name in settings.mcp_servers:
-        return settings.mcp_servers[name]
+def configured_servers(settings: Settings | None) -> JsonObject:
+    """Each server's entry by name, from `mcp.json` and then the settings."""
     path = files.config_dir() / "mcp.json"
     match files.read_json(path) if path.exists() else {"mcpServers": {}}:
         case {"mcpServers": dict(servers)} | {"servers": dict(servers)}:
-            if name in servers:
-                return servers[name]
-        case _:
-            raise InputError(f'{path} must look like {{"mcpServers": {{"NAME": {{...}}}}}}.')
-    known = ", ".join([*(settings.mcp_servers if settings else ()), *servers])
-    raise InputError(
-        f"No MCP server is called {name!r}. {f'Use one of {known}, or add' if known else 'Add'} it "
-        f"under mcpServers in {path}, config.toml or a trusted mechanician.toml."
-    )
+            return servers | (settings.mcp_servers if settings else {})
+    raise InputError(f'{path} must look like {{"mcpServers": {{"NAME": {{...}}}}}}.')
 
 
 def read_entry(entry: Json, source: str) -> ServerConfig:

@@ -18,7 +18,7 @@ import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from mechanician.errors import ToolError
 from mechanician.messages import JsonObject
@@ -47,6 +47,7 @@ class Connection:
         self._loop = asyncio.new_event_loop()
         self._scope: anyio.CancelScope | None = None
         self._log: deque[bytes] = deque(maxlen=2)
+        self._status = ""
         self._log_reader: threading.Thread | None = None
         self._thread = threading.Thread(target=self._run, name=f"mcp:{name}", daemon=True)
         self._thread.start()
@@ -59,14 +60,14 @@ class Connection:
         client = self.wait_for_start()
         try:
             return self._wait(lambda: client.call_tool(tool, arguments), self._config.timeout)
-        except (RequestTimeoutError, TimeoutError):
+        except TimeoutError:
             problem = f"gave no answer in {self._config.timeout:g} seconds"
             if self._responds(client):  # only busy, so let it keep its state
                 raise self._error(problem, "The call may still take effect.") from None
         except (ConnectionClosedError, SessionNotFoundError, CancelledError):
             problem = "stopped or closed the connection"
         except (MCPError, RuntimeError, ValueError) as error:
-            raise ToolError(redact(str(error), self._config.secrets)) from None
+            raise ToolError(redact(f"{error}{self._status}", self._config.secrets)) from None
         self.stop()
         raise self._error(
             problem, "The call may or may not have taken effect. The next one connects afresh."
@@ -76,7 +77,7 @@ class Connection:
         """Begin to end the server."""
         self.alive = False
         with suppress(RuntimeError):  # the loop has closed already
-            self._loop.call_soon_threadsafe(lambda: self._scope and self._scope.cancel())
+            self._loop.call_soon_threadsafe(lambda: self._scope.cancel() if self._scope else None)
 
     def close(self) -> None:
         self.stop()
@@ -126,7 +127,11 @@ class Connection:
         if config.url and config.type == "sse":
             return sse_client(config.url, config.headers, sse_read_timeout=86_400)
         if config.url:
-            http = httpx2.AsyncClient(headers=config.headers, timeout=httpx2.Timeout(30, read=None))
+            http = httpx2.AsyncClient(
+                headers=config.headers,
+                timeout=httpx2.Timeout(30, read=None),
+                event_hooks={"response": [self._note_status]},
+            )
             return streamable_http_client(
                 config.url, http_client=await stack.enter_async_context(http)
             )
@@ -150,6 +155,11 @@ class Connection:
                 return
         raise ValueError(f"it lists over {MAX_LISTED_TOOLS:,} tools")
 
+    async def _note_status(self, response: httpx2.Response) -> None:
+        """The SDK's errors leave the status out, and 401 is what a user needs to know."""
+        if response.request.method == "POST":
+            self._status = f" (HTTP {response.status_code})" if response.is_error else ""
+
     def _keep_log(self, descriptor: int) -> None:
         """Only the end of the server's stderr is kept, in memory, to explain a failure."""
         with os.fdopen(descriptor, "rb") as pipe:
@@ -161,7 +171,7 @@ class Connection:
         self.alive = False
         if not self._client.done():
             cure = "Check its entry under mcpServers."
-            self._client.set_exception(self._error(f"did not start: {cause}", cure))
+            self._client.set_exception(self._error(f"did not start: {cause}{self._status}", cure))
 
     def _error(self, problem: str, cure: str) -> ToolError:
         if self._log_reader and not self.alive:
@@ -176,4 +186,4 @@ class Connection:
 def _cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return str(error) or type(error).__name__
+    return str(error).partition("\n")[0] or type(error).__name__

@@ -140,7 +140,7 @@ def load_openapi(target: str, settings: Settings | None) -> AITools:
     check_options(options, _OPTIONS, source)
     if not name:
         raise InputError("openapi: needs a document. Write openapi:PATH or openapi:URL.")
-    return OpenAPIAITools(**{"document": name} | options)
+    return OpenAPIAITools(options.pop("document", name), **options)
 
 
 def _configured(name: str, settings: Settings) -> JsonObject:

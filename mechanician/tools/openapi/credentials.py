@@ -110,6 +110,6 @@ def server_url(document: Document, operation: Operation, override: str, has_secr
 
 
 def _first_server(document: Document, servers: list[JsonObject] | None) -> str:
-    server = servers[0] if servers else {"url": "/"}
+    server: JsonObject = servers[0] if servers else {"url": "/"}
     url = PLACEHOLDER.sub(lambda name: str(server["variables"][name[1]]["default"]), server["url"])
     return urljoin(document.location, url) if isinstance(document.location, str) else url

@@ -18,6 +18,8 @@ MAX_YAML_CHARACTERS = 4_000_000  # YAML is slow to parse; JSON may fill `files.M
 MAX_YAML_DEPTH = 100
 MAX_REFERENCE_CHAIN = 50
 
+_from_json = json.JSONDecoder(parse_constant=lambda name: None).decode  # no provider takes NaN
+
 
 @dataclass(frozen=True)
 class Document:
@@ -102,7 +104,7 @@ def _read(location: str | Path, web: Web) -> tuple[JsonObject, str | Path]:
 
 def _parse(text: str, name: str) -> Json:
     try:
-        return json.loads(text)
+        return _from_json(text)
     except json.JSONDecodeError as error:
         if name.lower().endswith(".json"):
             raise InputError(f"{name}, line {error.lineno}: {error.msg}. Fix the JSON.") from error
@@ -113,8 +115,9 @@ def _parse(text: str, name: str) -> Json:
 
 
 def _parse_yaml(text: str, name: str) -> Json:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
     from ruamel.yaml.constructor import SafeConstructor
+    from ruamel.yaml.error import YAMLError
 
     class JsonConstructor(SafeConstructor):
         """Dates and a lone `=` stay text."""
@@ -132,7 +135,7 @@ def _parse_yaml(text: str, name: str) -> Json:
         if _expanded_size(node, {}) > files.MAX_FILE_BYTES:
             raise InputError(f"{name}: its YAML aliases expand without bound. Use $ref instead.")
         # By way of JSON, so that keys such as 200 become text.
-        return json.loads(json.dumps(yaml.constructor.construct_document(node), default=str))
+        return _from_json(json.dumps(yaml.constructor.construct_document(node), default=str))
     except (YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = one_line(str(getattr(error, "problem", None) or error), 200)

@@ -46,19 +46,18 @@ class _Inliner:
 
     def plain(self, schema: Json, depth: int, within: tuple[str, ...]) -> JsonObject:
         """`depth` counts the levels still to be shown; `within` holds the open references."""
-        if not isinstance(schema, dict):
-            return {}
+        schema = schema if isinstance(schema, dict) else {}
         result = _own_keywords(schema)
         if depth == 0:
             result.pop("enum", None)
-        self.room -= len(str(result)) + 10
+        self.room -= len(str(result)) + len(schema) + 10
         if self.room < 0 or len(within) > MAX_COMPOSITION_DEPTH:
             raise _TooLargeError
         parts = [self.plain(part, depth, within) for part in schema.get("allOf") or []]
         if isinstance(reference := schema.get("$ref"), str):
             target = self.document.target(reference)
             if reference in within:  # a cycle: from here on, anything of the right type
-                return _own_keywords(target)
+                return self.plain(_own_keywords(target), 0, within)
             parts.append(self.plain(target, depth, (*within, reference)))
             if str(self.document.root["openapi"]).startswith("3.0"):  # which ignores siblings
                 return parts[-1] | {

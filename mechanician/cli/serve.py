@@ -1,0 +1,120 @@
+import os
+import secrets
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mechanician.cli.terminal import current_settings, warn
+from mechanician.errors import InputError, MissingExtraError
+from mechanician.settings import Settings
+
+if TYPE_CHECKING:
+    from mechanician.serve.service import Service
+
+TOKEN_VARIABLE = "MECHANICIAN_PLUGIN_TOKEN"
+DEFAULT_PORT = 8765
+
+Names = tuple[str, ...]
+
+
+@click.group("serve")
+def command() -> None:
+    """Offer notepads and tools over MCP or HTTP.
+
+    Only what -n and -t name is served; with neither, your usual notepads.
+    """
+
+
+def _what_to_serve(function: Callable[..., None]) -> Callable[..., None]:
+    for *names, metavar, about in [
+        ("--allow", "TOOL", "Serve a tool that needs approval, and run it without asking."),
+        ("-t", "--tools", "SPEC", "Tools to serve."),
+        ("-n", "--notepad", "NAME", "A notepad to serve."),
+    ]:
+        option = click.option(*names, metavar=metavar, multiple=True, help=f"{about} Repeatable.")
+        function = option(function)
+    return function
+
+
+@command.command()
+@_what_to_serve
+def mcp(**chosen: Names) -> None:
+    """Be an MCP server on standard input and output. An MCP client starts this."""
+    _require("mcp")
+    from mechanician.serve.mcp import serve_mcp, take_standard_streams
+
+    settings = current_settings()
+    streams = take_standard_streams()
+    # The SDK cannot interrupt its read of stdin. Every answered write is on disk already.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with _service(settings, **chosen) as service:
+        serve_mcp(service, *streams)
+
+
+@command.command()
+@_what_to_serve
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    show_default=True,
+    help="0 takes any free port.",
+)
+@click.option("--no-token", is_flag=True, help="Let every program on this machine call the tools.")
+def plugin(port: int, no_token: bool, **chosen: Any) -> None:
+    """Serve HTTP on this machine, with an OpenAPI document and a plugin manifest.
+
+    Calls need the bearer token in MECHANICIAN_PLUGIN_TOKEN, or else one that is made and shown.
+    """
+    _require("starlette", "uvicorn")
+    from mechanician.serve.plugin import HOST, listen, serve_plugin
+
+    settings = current_settings()
+    given = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not (given.isascii() and given.isprintable()):
+        raise InputError(f"{TOKEN_VARIABLE} must be one line of ASCII. Change it, or unset it.")
+    token = None if no_token else given or secrets.token_urlsafe(32)
+    # So that a plain `kill` also closes the tools.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with listen(port) as listener, _service(settings, **chosen) as service:
+        url = f"http://{HOST}:{listener.getsockname()[1]}"
+        if token and not given:
+            warn(f"The token for this run:\n  export {TOKEN_VARIABLE}={token}")
+        secret = f",secret={TOKEN_VARIABLE}" if token else ""
+        warn(f"Listening on {url}. To use it:\n  mechanician --tools openapi:{url}{secret}")
+        with suppress(KeyboardInterrupt):
+            serve_plugin(service, listener, token)
+
+
+def _require(*modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise MissingExtraError("Serving", "serve")
+
+
+@contextmanager
+def _service(settings: Settings, notepad: Names, tools: Names, allow: Names) -> Iterator["Service"]:
+    from mechanician.notepads import open_notepad
+    from mechanician.serve.service import Service
+    from mechanician.tools.base import AITools
+    from mechanician.tools.loading import load_tools
+    from mechanician.tools.notepad import NotepadAITools
+    from mechanician.tools.toolbox import Toolbox
+
+    with ExitStack() as stack:
+        tool_sets: list[AITools] = []
+        if names := dict.fromkeys(notepad or (() if tools else settings.notepads)):
+            opened = (open_notepad(name, name in settings.read_only_notepads) for name in names)
+            stores = [stack.enter_context(store) for store in opened]
+            tool_sets.append(NotepadAITools(stores, confirm_writes=settings.confirm_notes))
+        tool_sets += [each for spec in dict.fromkeys(tools) for each in load_tools(spec, settings)]
+        for each in tool_sets:
+            stack.callback(each.close_tools)
+        service = Service(Toolbox(tool_sets), allow, warn)
+        warn(f"Serving {', '.join(spec.name for spec in service.specs)}.")
+        if service.withheld:
+            warn(f"Not served without --allow: {', '.join(service.withheld)}.")
+        yield service
