@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
-import arango
 import requests
+from arango.client import ArangoClient as DriverClient
 from arango.http import HTTPClient
 from arango.response import Response
 
@@ -23,7 +23,7 @@ _HOST = re.compile(
 )
 
 
-class ArangoClient(arango.ArangoClient):
+class ArangoClient(DriverClient):
     """Takes python-arango's options. `request_timeout` is shared out among the hosts.
 
     The driver's own defaults wait 60 seconds on a silent server and never try the next host.

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-import arango
+from arango.client import ArangoClient as DriverClient
 from arango.request import Request
 from arango.response import Response
 
@@ -38,7 +38,7 @@ class MissingError(StoreError):
 
 class Collection:
     def __init__(
-        self, client: arango.ArangoClient, database: str, name: str, user: str, password: str
+        self, client: DriverClient, database: str, name: str, user: str, password: str
     ) -> None:
         self._client, self._database, self._name, self._user = client, database, name, user
         # requests sends Latin-1 and the server compares UTF-8.

@@ -11,7 +11,7 @@ from hashlib import sha256
 
 from mechanician.errors import StoreError
 from mechanician.messages import JsonObject
-from mechanician.notepads import Log
+from mechanician.notepads import Action, Entry, Log
 from mechanician_arangodb.collection import Collection, MissingError, NoAnswerError
 
 FORMAT = 1
@@ -19,7 +19,6 @@ FIRST_PAGE_DOCUMENTS = 16
 MAX_REQUEST_DOCUMENTS = 1000
 MAX_REQUEST_BYTES = 4_000_000
 WRITE_SECONDS = 15  # for a server that answers reads, but has yet to take a write
-ABANDONED_SECONDS = 3  # after which an append that has stopped half-way is passed over
 
 _CATALOGUE = ""  # No notepad has this name. Its log lists the others, which spares a scan.
 
@@ -30,16 +29,14 @@ class ArangoLog(Log):
         self._collection = collection
         self._name = notepad_name
         self._prefix = sha256(notepad_name.encode()).hexdigest()[:32]
-        self._unfinished = 0  # the last position read, if its writer has more to come
+        self._gaps = False  # whether the last read saw documents beyond its end
 
     def read(self, start: int) -> Iterator[JsonObject]:
         size = FIRST_PAGE_DOCUMENTS
         while True:
             page = self._get(range(start, start + size))
             run = [each for each in itertools.takewhile(bool, page) if each]
-            for position, document in enumerate(run, start):
-                self._unfinished = position if position < document["last"] else 0
-                yield document["record"]
+            yield from (document["record"] for document in run)
             start += len(run)
             if len(run) < size:
                 return self._check_end(start, page[len(run) :])
@@ -49,10 +46,10 @@ class ArangoLog(Log):
     def append(self, after: int, records: Sequence[JsonObject]) -> bool:
         if after == 0 and self._name != _CATALOGUE:
             self._enrol()
-        if after and after == self._unfinished and self._soon_taken(after + 1):
+        if self._gaps:
+            self._fill_gaps(after)
             return False
-        first, last = after + 1, after + len(records)
-        documents = (self._document(*each, first, last) for each in enumerate(records, first))
+        documents = (self._document(*each, after) for each in enumerate(records, after + 1))
         try:
             # The first goes alone, so that the loser of a race leaves nothing behind.
             claim = list(itertools.islice(documents, 1))
@@ -62,7 +59,7 @@ class ArangoLog(Log):
             return False
 
     def erase(self, blanks: Mapping[int, JsonObject]) -> None:
-        for chunk in _chunks(self._document(at, blank, at, at) for at, blank in blanks.items()):
+        for chunk in _chunks(self._document(at, blank, at - 1) for at, blank in blanks.items()):
             for _ in self._attempts():
                 if not (chunk := self._collection.replace(chunk)):
                     break
@@ -97,20 +94,31 @@ class ArangoLog(Log):
                 break
         return True
 
-    def _soon_taken(self, position: int) -> bool:
-        """Wait for another writer's append, because stepping into it would void it."""
-        return any(self._get([position])[0] for _ in _pauses(ABANDONED_SECONDS))
+    def _fill_gaps(self, after: int) -> None:
+        """Bring into view what a dead writer left on some shards, so that it can be erased."""
+        self._gaps = False
+        page = self._get(range(after + 1, after + 1 + MAX_REQUEST_DOCUMENTS))
+        while page and not page[-1]:
+            page.pop()
+        free = [at for at, document in enumerate(page, after + 1) if not document]
+        if free:
+            self._insert([self._document(at, Entry(Action.ERASED).record(), after) for at in free])
 
     def _check_end(self, end: int, beyond: list[JsonObject | None]) -> None:
+        self._gaps = any(beyond)
         # Shards are read at different moments, so a gap counts only if it is seen twice.
-        if any(each and each["first"] > end for each in beyond) and not self._get([end])[0]:
+        if any(each and each["after"] >= end for each in beyond) and not self._get([end])[0]:
             raise StoreError(
                 f"The document {self._key(end)} is missing from {self.location}, though later "
                 "ones are there. Restore the collection from a backup."
             )
 
     def _attempts(self) -> Iterator[None]:
-        yield from _pauses(WRITE_SECONDS)
+        deadline, pause = time.monotonic() + WRITE_SECONDS, 0.01
+        while time.monotonic() < deadline:
+            yield
+            time.sleep(pause)
+            pause = min(pause * 2, 0.25)
         raise NoAnswerError(
             f"ArangoDB at {self.location} has not confirmed a write in {WRITE_SECONDS} seconds. "
             "Check the server's health. The change may or may not be saved."
@@ -124,7 +132,7 @@ class ArangoLog(Log):
                     raise StoreError(
                         f"{self.location} was written by a newer Mechanician. Upgrade to open it."
                     )
-                case {"first": int(), "last": int(), "record": {"id": str()}}:
+                case {"after": int(), "record": {"id": str()}}:
                     continue
             raise StoreError(
                 f"The document {document.get('_key')} in {self.location} is damaged. "
@@ -132,29 +140,19 @@ class ArangoLog(Log):
             )
         return documents
 
-    def _document(self, position: int, record: JsonObject, first: int, last: int) -> JsonObject:
-        """`first` and `last` are the positions that the record's append covers."""
+    def _document(self, position: int, record: JsonObject, after: int) -> JsonObject:
+        """`after` is a position that the writer saw taken, like all before it."""
         return {
             "_key": self._key(position),
             "format": FORMAT,
             "notepad": self._name,
             "position": position,
-            "first": first,
-            "last": last,
+            "after": after,
             "record": record,
         }
 
     def _key(self, position: int) -> str:
         return f"{self._prefix}-{position}"
-
-
-def _pauses(seconds: float) -> Iterator[None]:
-    """Yields at once, then at growing intervals until the time is up."""
-    deadline, pause = time.monotonic() + seconds, 0.01
-    while time.monotonic() < deadline:
-        yield
-        time.sleep(pause)
-        pause = min(pause * 2, 0.25)
 
 
 def _chunks(documents: Iterable[JsonObject]) -> Iterator[list[JsonObject]]:

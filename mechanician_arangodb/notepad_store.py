@@ -3,7 +3,7 @@
 import os
 from typing import Self
 
-import arango
+from arango.client import ArangoClient as DriverClient
 
 from mechanician.errors import InputError
 from mechanician.notepads import NotepadStore
@@ -23,7 +23,7 @@ class ArangoNotepadStore(NotepadStore):
     def __init__(
         self,
         notepad_name: str,
-        arango_client: arango.ArangoClient,
+        arango_client: DriverClient,
         database_name: str = DATABASE,
         notepad_collection_name: str = "notepads",
         db_username: str | None = None,

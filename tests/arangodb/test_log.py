@@ -1,5 +1,6 @@
 """Exactly once, durably and in few round trips, whatever the network and other writers do."""
 
+import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import arango
 import pytest
 from support.arango_server import PASSWORD
+from support.store_contract import files_holding, values
 
 from mechanician.errors import StoreError
+from mechanician.notepads import replica
 from mechanician_arangodb import ArangoClient, collection
 from mechanician_arangodb import log as logs
 from mechanician_arangodb.collection import Collection
@@ -31,10 +34,6 @@ def records(prefix, count, **fields):
 
 def writes(call):
     return call.writes
-
-
-def values(store):
-    return {note.name: note.value for note in store.list_notes()}
 
 
 def documents(server):
@@ -107,37 +106,64 @@ def test_the_loser_of_a_race_leaves_nothing_behind(new_log):
     assert [record["id"] for record in new_log().read(1)] == ["won0", "next0"]
 
 
-def test_a_rival_waits_for_an_append_under_way(server, new_log, monkeypatch):
-    monkeypatch.setattr(logs, "MAX_REQUEST_DOCUMENTS", 5)
-    importer, rival, done = new_log(), new_log(), threading.Event()
-    importer.append(0, records("first", 1))
-    server.inject("conflict", writes, skip=1, times=4)  # slows the import after its claim
+def test_an_import_gets_through_between_busy_writers(machine, tmp_path, monkeypatch):
+    monkeypatch.setattr(logs, "MAX_REQUEST_DOCUMENTS", 10)
+    (tmp_path / "many.json").write_text(json.dumps({f"n{number}": 1 for number in range(100)}))
+    importer, rivals, done = machine(), [machine(1), machine(2)], threading.Event()
 
-    def compete():
+    def compete(rival):
         while not done.is_set():
-            if (end := len(list(rival.read(1)))) > 1 and rival.append(end, records("rival", 1)):
-                return
+            rival.create_note("busy", random.random())
 
-    with ThreadPoolExecutor(1) as pool:
-        competing = pool.submit(compete)
+    with ThreadPoolExecutor(2) as pool:
+        competing = pool.map(compete, rivals)
         try:
-            assert importer.append(1, records("batch", 20))
-            competing.result(10)
+            importer.import_notes(tmp_path / "many.json")
         finally:
             done.set()
-    assert list(new_log().read(2)) == records("batch", 20) + records("rival", 1)
+        list(competing)
+    assert len(values(machine(3)).keys() - {"busy"}) == 100
+    assert len(importer.history("n0")) == 1
 
 
-def test_a_writer_that_died_half_way_is_passed_over(server, new_log, monkeypatch):
-    monkeypatch.setattr(logs, "ABANDONED_SECONDS", 0.05)
-    new_log().append(0, records("first", 1))
-    server.inject("lost request", times=10**6, skip=1)
+@pytest.mark.parametrize("stranded", [False, True])
+def test_an_import_that_dies_half_way_never_counts_and_can_be_forgotten(
+    server, machine, tmp_path, monkeypatch, stranded
+):
+    monkeypatch.setattr(replica, "BATCH_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(collection, "RESEND_SECONDS", 0)
+    (tmp_path / "many.json").write_text(json.dumps(dict.fromkeys("abcde") | {"word": "mellon"}))
+    importer, other = machine(), machine(1)
+    importer.create_note("word", "friend")
+    # After the read and the first record, a shard may take only part of the rest.
+    faults = iter([None, None, *["shard down"] * stranded])
+    server.fault = lambda call: next(faults, "lost request")
     with pytest.raises(StoreError, match="may or may not be saved"):
-        new_log().append(1, records("dead", 3))
+        importer.import_notes(tmp_path / "many.json")
     server.fault = lambda call: None
-    survivor = new_log()
-    assert survivor.append(len(list(survivor.read(1))), records("alive", 1))
-    assert [record["id"] for record in survivor.read(1)] == ["first0", "dead0", "alive0"]
+    assert ("mellon" in server.contents()) == stranded
+    assert values(other) == {"word": "friend"}
+    other.forget("word")
+    assert "mellon" not in server.contents()
+    other.create_note("after", 1)
+    assert values(importer) == {"after": 1}
+
+
+@pytest.mark.parametrize("step", [0, 1])
+def test_a_forget_that_is_cut_short_can_be_repeated(server, machine, tmp_path, monkeypatch, step):
+    monkeypatch.setattr(collection, "RESEND_SECONDS", 0)
+    store, other = machine(), machine(1)
+    store.create_note("word", "mellon")
+    assert other.count() == 1
+    faults = iter([None] * (1 + step))
+    server.fault = lambda call: next(faults, "lost request")
+    with pytest.raises(StoreError):
+        store.forget("word")
+    server.fault = lambda call: None
+    machine(2).forget("word")
+    assert values(store) == values(other) == {}
+    assert "mellon" not in server.contents()
+    assert not files_holding(tmp_path, "mellon")
 
 
 def test_what_a_failed_shard_left_out_is_sent_again(server, new_log):
@@ -199,7 +225,7 @@ def test_a_restored_database_replaces_the_cache(server, machine, tmp_path, longe
     for name, value in expected.items():
         machine(1).create_note(name, value)
     assert values(store) == expected
-    assert not [each for each in tmp_path.rglob("*.sqlite*") if b"mellon" in each.read_bytes()]
+    assert not files_holding(tmp_path, "mellon")
 
 
 def test_a_dropped_database_starts_afresh(server, machine):
