@@ -2,6 +2,9 @@
 
 import logging
 import os
+import shutil
+import ssl
+import subprocess
 import traceback
 
 import arango
@@ -194,3 +197,17 @@ def test_a_slow_cluster_may_finish_creating_later(server, machine):
 def test_another_kind_of_server(server, machine, answer):
     server.answer = lambda call, fault: answer
     assert "does not answer as ArangoDB does" in failure(machine().list_notes)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_certificate_is_checked(server, machine, tmp_path):
+    pem = str(tmp_path / "server.pem")
+    command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
+    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", pem]
+    subprocess.run([*command.split(), *options], check=True, capture_output=True)
+    server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.tls.load_cert_chain(pem, "key.pem")
+    store = machine(client=ArangoClient(with_login(server.url).replace("http", "https")))
+    assert "is not trusted" in failure(store.list_notes)
+    os.environ["REQUESTS_CA_BUNDLE"] = pem
+    assert store.create_note("home", 1)

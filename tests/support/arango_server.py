@@ -98,6 +98,7 @@ class ArangoServer:
         self.users = {"root": (PASSWORD, {"*": "administrate"})}
         self.calls, self.rejected = [], []
         self.fault = lambda call: None  # names one of FAULTS, or None
+        self.tls = None  # an SSLContext
         self.lock = threading.RLock()
         self.connections = set()
         self._numbers = itertools.count(1)
@@ -290,6 +291,11 @@ def _on_lost_shard(fault, index):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def setup(self):
+        if tls := self.server.arango.tls:
+            self.request = tls.wrap_socket(self.request, True, do_handshake_on_connect=False)
+        super().setup()
 
     def handle(self):
         self.server.arango.connections.add(self.connection)
