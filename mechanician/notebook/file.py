@@ -1,0 +1,55 @@
+"""A notebook kept in a Markdown file that its user may be editing too."""
+
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from mechanician import files
+from mechanician.errors import InputError
+from mechanician.notebook.markdown import from_markdown, to_markdown
+from mechanician.notebook.notebook import Notebook
+
+MAX_NOTEBOOK_BYTES = 200_000_000
+
+
+class NotebookFile:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path).expanduser()
+        self._on_disk: bytes | None = None  # as last read or written
+        self._saved = ""  # the notebook at that moment, in our own spelling
+
+    def load(self, approve_model: Callable[[str], bool] = lambda spec: False) -> Notebook:
+        """The file may be a stranger's, so it loads no tools, and picks only approved models."""
+        data = files.read_bytes(self.path, MAX_NOTEBOOK_BYTES)
+        notebook = from_markdown(files.decode(data, self.path), self.path)
+        notebook.tools = []
+        levels = (notebook.settings, *(cell.settings for cell in notebook.cells))
+        for spec in sorted({each.model for each in levels if each.model}):
+            if not approve_model(spec):
+                raise InputError(
+                    f"{self.path} asks for the model {spec!r}, which would be sent your notes. "
+                    "Name it with -m to agree, or take it out of the file."
+                )
+        self._on_disk, self._saved = data, to_markdown(notebook, shareable=True)
+        return notebook
+
+    def save(self, notebook: Notebook) -> str | None:
+        """Write the notebook if it changed. Returns a notice if it had to go to another file."""
+        text = to_markdown(notebook, shareable=True)
+        if text == self._saved and self.path.exists():
+            return None
+        notice, path = None, self.path
+        if path.exists() and files.read_bytes(path, MAX_NOTEBOOK_BYTES) != self._on_disk:
+            names = (path.with_stem(f"{path.stem}.conflict-{number}") for number in count(1))
+            path = next(name for name in names if not name.exists())
+            notice = f"{self.path} changed on disk and was left alone. Your work is in {path}"
+        spelled = text.replace("\n", "\r\n") if b"\r\n" in (self._on_disk or b"") else text
+        if len(data := spelled.encode()) > MAX_NOTEBOOK_BYTES:
+            raise InputError(
+                f"{path} would be over the limit of {MAX_NOTEBOOK_BYTES // 10**6} MB, so it is "
+                "unchanged. Delete some cells."
+            )
+        # The original may be private, so its copy is.
+        files.write_text(path, spelled, private=bool(notice))
+        self.path, self._on_disk, self._saved = path, data, text
+        return notice
