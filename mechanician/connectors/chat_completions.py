@@ -1,11 +1,10 @@
 """OpenAI's Chat Completions protocol, as its many imitators speak it."""
 
 import json
-import os
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from mechanician.connectors.exchange import Delta, Ending, Exchange, kept, think
+from mechanician.connectors.exchange import Delta, Ending, Exchange, kept, new_call_id, think
 from mechanician.connectors.flatten import system_prompt
 from mechanician.connectors.portable import conversation, data_url, tool_schema
 from mechanician.connectors.providers import Provider
@@ -46,7 +45,6 @@ class ChatCompletions(Exchange):
 
     def __init__(self, request: Request, model: str, provider: Provider) -> None:
         super().__init__(request, model, provider)
-        self.fingerprint: str | None = None
         self._calls: list[_Call] = []
         self._call_at: dict[int | None, _Call] = {}
         self._replayed: defaultdict[str, list[Json]] = defaultdict(list)
@@ -110,7 +108,7 @@ class ChatCompletions(Exchange):
 
     def read(self, event: JsonObject) -> list[Delta]:
         if usage := event.get("usage"):
-            self.fingerprint = event.get("system_fingerprint")
+            self.from_ollama = event.get("system_fingerprint") == "fp_ollama"
             self.usage = Usage(
                 usage.get("prompt_tokens") or 0,
                 usage.get("completion_tokens") or 0,
@@ -150,7 +148,7 @@ class ChatCompletions(Exchange):
         call = self._call_at.get(index)
         # Some servers put every call at index 0, and some send neither an index nor an id.
         if call is None or (name and (call_id != call.id if call_id else index is None)):
-            call = self._call_at[index] = _Call(call_id or f"call_{os.urandom(8).hex()}")
+            call = self._call_at[index] = _Call(call_id or new_call_id())
             self._calls.append(call)
         call.name = call.name or name or ""
         call.extra_content = fragment.get("extra_content") or call.extra_content

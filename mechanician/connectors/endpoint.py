@@ -23,7 +23,6 @@ class Endpoint:
         self.url_source = "base_url" if base_url else provider.url_variable
         self.url = self._checked_url(provider, base_url or configured)
         self.is_configured = not base_url or base_url.rstrip("/") == configured.rstrip("/")
-        self.is_official = self.host == urlsplit(provider.url).hostname
         self.advice = f"Check the network, the server and {self.url_source}."
 
         variable, self.key = first_set(*provider.key_variables)
@@ -32,7 +31,7 @@ class Endpoint:
             self.key_source, self.key = "api_key", api_key.strip()
         if not re.fullmatch("[ -~]*", self.key):
             raise InputError(f"{self.key_source} holds a character that no key has. Copy it anew.")
-        if provider.key_variables and self.is_official and not self.key:
+        if not self.key and provider.url.startswith(f"https://{self.host}"):
             raise InputError(f"{provider.name} needs a key. Set {self.key_source}.")
         self.stall_seconds = _stall_seconds()
 

@@ -1,5 +1,6 @@
 """One request and its streamed answer, in some protocol."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from typing import Literal
@@ -16,6 +17,7 @@ class Exchange(ABC):
     """Translates only: the connector sends `body()` to `path` and gives each event to `read`."""
 
     path: str
+    from_ollama = False
 
     def __init__(self, request: Request, model: str, provider: Provider) -> None:
         self.request = request
@@ -53,6 +55,10 @@ class Exchange(ABC):
             return Reply(AssistantMessage(text), self.ending, self.usage)
         message = AssistantMessage(text, tuple(self.calls()), self.provider_data())
         return Reply(message, usage=self.usage)
+
+
+def new_call_id() -> str:
+    return f"call_{os.urandom(8).hex()}"
 
 
 def think(text: Json) -> list[Delta]:

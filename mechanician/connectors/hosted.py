@@ -30,10 +30,12 @@ if TYPE_CHECKING:
 
 MAX_EVENT_BYTES = 32 * 2**20
 MODELS_LISTED = 20
+_OLLAMA_BYTES = 10_000  # about what is sure to fit in its default context of 4,096 tokens
 
 
 class HostedConnector(Connector):
     models_path = "/models"
+    _guards_context = False  # requests are known to reach the model whole
 
     def __init__(
         self,
@@ -53,7 +55,7 @@ class HostedConnector(Connector):
         self.context_tokens = context_tokens(self.model_name) or self.context_tokens
         self._client: Any = None
         self._lock = threading.Lock()
-        self._ignored_temperature: float | None = None
+        self._noticed: set[str] = set()
 
     @abstractmethod
     def _open_client(self) -> Any:
@@ -81,12 +83,11 @@ class HostedConnector(Connector):
 
     def stream(self, request: Request) -> Iterator[Progress | Reply]:
         exchange = self._exchange(request)
-        body = exchange.body()
+        body = exchange.body() | self.extra_body
         if request.temperature is not None and exchange.takes_temperature():
             body["temperature"] = request.temperature
-        elif request.temperature not in (None, self._ignored_temperature):
-            self._ignored_temperature = request.temperature
-            yield Notice(f"{self.spec} takes no temperature, so none is sent.")
+        elif request.temperature is not None:
+            yield from self._once(f"{self.spec} takes no temperature, so none is sent.")
         try:
             with self._explained(), closing(self._send(exchange.path, body)) as response:
                 for event in _events(response):
@@ -96,21 +97,30 @@ class HostedConnector(Connector):
                 if exchange.ending == "dropped" and not (exchange.text or exchange.calls()):
                     raise ModelBusyError(f"{self.endpoint} ended its reply before it began.")
         except ModelError as error:
-            if exchange.ending == "dropped":
+            if exchange.ending == "dropped":  # Otherwise only the token counts were lost.
                 if not exchange.text:
                     raise
                 yield Notice(str(error))
-        yield from self._finish(exchange)
+        if exchange.from_ollama and not self._guards_context and len(str(body)) > _OLLAMA_BYTES:
+            yield from self._once(
+                "Ollama silently drops the start of a long chat, and may have done so. "
+                f"With a current Ollama, the model ollama:{self.model_name} prevents that."
+            )
+        with self._explained():
+            reply = exchange.reply()
+        yield reply
 
-    def _finish(self, exchange: Exchange) -> Iterator[Progress | Reply]:
-        yield exchange.reply()
+    def _once(self, text: str) -> Iterator[Notice]:
+        if text not in self._noticed:
+            self._noticed.add(text)
+            yield Notice(text)
 
     def _send(self, path: str, body: JsonObject) -> "httpx2.Response":
         """Post plain JSON. The SDKs' typed methods cost more than all the rest of a turn."""
         client = self.client
         import httpx2
 
-        text = json.dumps(body | self.extra_body, ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
         try:
             content = text.encode()
         except UnicodeEncodeError:

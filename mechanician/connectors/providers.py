@@ -60,7 +60,9 @@ PROVIDERS = {
             chosen_by=("AZURE_OPENAI_API_KEY",),
             model_variable="AZURE_OPENAI_DEPLOYMENT",
         ),
-        Provider("ollama", "http://127.0.0.1:11434", "OLLAMA_HOST", json_mode=True),
+        Provider(
+            "ollama", "http://127.0.0.1:11434", "OLLAMA_HOST", ("OLLAMA_API_KEY",), json_mode=True
+        ),
     )
 }
 

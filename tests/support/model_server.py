@@ -81,7 +81,8 @@ class ModelServer(ThreadingHTTPServer):
         self.steps, self.then, self.keep = deque(steps), then, keep
         self.requests = []  # the newest `keep` of them, or all
         self.refusals = []
-        self.routes = {"/models": {"data": [{"id": name} for name in models]}}  # by path's end
+        # Other paths, by their ends: JSON, a `Failure`, or a function from the body to either.
+        self.routes = {"/models": {"data": [{"id": name} for name in models]}}
         self.hung_up = threading.Event()  # a client left in the middle of a reply
         self.closing = threading.Event()
         self.root = f"http://127.0.0.1:{self.server_port}"
@@ -101,7 +102,7 @@ class ModelServer(ThreadingHTTPServer):
         }
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
         return self
 
     def __exit__(self, kind, *_):
@@ -132,19 +133,21 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             super().handle()
 
-    def do_GET(self):
+    def do_GET(self, body=None):
         path = self.path.partition("?")[0]
-        found = [body for end, body in self.server.routes.items() if path.endswith(end)]
-        if not found:
-            return self.fail(Failure(404, "404 page not found"))
-        return self.fail(Failure(200, body=json.dumps(found[0]).encode()))
+        found = (route for end, route in self.server.routes.items() if path.endswith(end))
+        answer = next(found, Failure(404, "404 page not found"))
+        answer = answer(body) if callable(answer) else answer
+        if not isinstance(answer, Failure):
+            answer = Failure(200, body=json.dumps(answer).encode())
+        self.fail(answer)
 
     def do_POST(self):
         server = self.server
         raw = self.rfile.read(int(self.headers["content-length"]))
         protocol = PROTOCOLS.get(self.path.rpartition("/")[2])
         if protocol is None:
-            return self.do_GET()
+            return self.do_GET(json.loads(raw))
         request = Received(json.loads(raw))
         request.path, request.raw = self.path, raw
         request.headers = {name.lower(): value for name, value in self.headers.items()}
