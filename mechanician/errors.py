@@ -5,8 +5,19 @@ class MechanicianError(Exception):
     """The root: the shell and the command line print these without a traceback."""
 
 
+def explain(error: Exception) -> str:
+    """One line for any error, ours or not."""
+    if isinstance(error, MechanicianError):
+        return str(error)
+    return f"{type(error).__name__}: {error}. MECHANICIAN_DEBUG=1 shows a traceback."
+
+
 class InputError(MechanicianError):
     """A setting, argument or file that cannot be used as it is."""
+
+
+class ToolClashError(InputError):
+    """Two different tools have one name."""
 
 
 class StoreError(MechanicianError):

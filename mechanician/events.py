@@ -8,6 +8,15 @@ from mechanician.text import one_line
 
 
 @dataclass(frozen=True, slots=True)
+class Started:
+    """A model is about to answer a cell."""
+
+    cell_id: str
+    model: str
+    label: str  # the persona, and which alternate this is if there are several
+
+
+@dataclass(frozen=True, slots=True)
 class TextDelta:
     text: str
 
@@ -75,4 +84,4 @@ class Finished:
 
 
 Progress = TextDelta | ReasoningDelta | Notice | Waiting
-Event = Progress | Output | ToolStarted | ToolFinished | Receipt | Finished
+Event = Started | Progress | Output | ToolStarted | ToolFinished | Receipt | Finished

@@ -6,19 +6,19 @@ import sys
 
 
 def main() -> None:
-    gc.disable()  # Imports make no garbage, and collecting during them is a tenth of the start.
+    # Imports make objects but no garbage; the usual threshold rescans them dozens of times.
+    gc.set_threshold(200_000)
     from mechanician.cli.root import root
-    from mechanician.errors import MechanicianError
+    from mechanician.errors import explain
     from mechanician.text import printable
 
-    gc.freeze()
-    gc.enable()
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         root(prog_name="mechanician")
     except Exception as error:
         if os.environ.get("MECHANICIAN_DEBUG"):
             raise
-        message = str(error)
-        if not isinstance(error, MechanicianError):
-            message = f"{type(error).__name__}: {error}. MECHANICIAN_DEBUG=1 shows a traceback."
-        sys.exit(f"Error: {printable(message)}")
+        sys.exit(f"Error: {printable(explain(error))}")
+    finally:
+        gc.freeze()  # Spares the exit a last collection.

@@ -1,8 +1,12 @@
 """The `mechanician` command, whose subcommands load only when they are used."""
 
+import sys
 from importlib import import_module
+from pathlib import Path
 
 import click
+
+from mechanician.cli.options import ChatOptions, chat_options, open_chat
 
 # Each is the attribute `command` of the module of its name.
 COMMANDS = {
@@ -25,7 +29,7 @@ class Root(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
-            return None
+            return open_file if cmd_name.lower().endswith((".md", ".markdown")) else None
         command: click.Command = import_module(f"mechanician.cli.{cmd_name}").command
         return command
 
@@ -34,6 +38,37 @@ class Root(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
 
-@click.group(cls=Root)
-def root() -> None:
-    """Chat with a model that keeps notes."""
+@click.group(
+    cls=Root,
+    invoke_without_command=True,
+    subcommand_metavar="[NOTEBOOK.md | COMMAND [ARGS]...]",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="mechanician")
+@chat_options
+def root(options: ChatOptions) -> None:
+    """Chat with a model that keeps notes. With piped input, each line is a message."""
+    if click.get_current_context().invoked_subcommand is None:
+        _chat(options)
+
+
+@click.command("open")
+@chat_options
+def open_file(options: ChatOptions) -> None:
+    """Open a Markdown notebook in the shell."""
+    _chat(options, click.get_current_context().info_name)
+
+
+def _chat(options: ChatOptions, path: str | None = None) -> None:
+    from mechanician.shell.repl import repl
+    from mechanician.shell.state import Shell
+
+    file = None
+    if path:
+        from mechanician.notebook.file import NotebookFile
+
+        file = NotebookFile(Path(path))
+    chat = open_chat(options, file.load(options.approves_model) if file else None)
+    file = None if options.incognito else file
+    succeeded = repl(Shell(chat.ai, chat.archive, chat.settings, file, options.code, options.yes))
+    sys.exit(not (succeeded or sys.stdin.isatty()))

@@ -7,6 +7,8 @@ import click
 
 from mechanician.errors import InputError
 from mechanician.settings import Project, Settings, load_settings
+from mechanician.shell.screen import agrees as agrees
+from mechanician.shell.screen import at_terminal as at_terminal
 from mechanician.text import printable
 
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
@@ -23,15 +25,6 @@ def warn(text: object) -> None:
 
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=2))
-
-
-def at_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
-
-
-def agrees(question: str, default: bool = False) -> bool:
-    """False without a terminal."""
-    return at_terminal() and click.confirm(printable(question), default=default, err=True)
 
 
 def require_consent(question: str, yes: bool) -> None:

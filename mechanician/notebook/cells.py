@@ -107,6 +107,12 @@ class Cell:
         return self.alternates[self.showing]
 
     @property
+    def label(self) -> str:
+        """Such as "Yoda 2/3"; empty for an only answer with no persona."""
+        position = f"{self.showing + 1}/{len(self.alternates)}" * (len(self.alternates) > 1)
+        return f"{self.current.persona.split('|')[0]} {position}".strip()
+
+    @property
     def joins_context(self) -> bool:
         return (
             self.kind in JOINS_CONTEXT

@@ -29,7 +29,8 @@ def cell_from_json(data: JsonObject) -> Cell:
 
 
 def settings_from_json(data: JsonObject) -> ChatSettings:
-    return ChatSettings(**data | ({"tools": tuple(data["tools"])} if "tools" in data else {}))
+    tools: JsonObject = {"tools": tuple(data["tools"])} if "tools" in data else {}
+    return ChatSettings(**data | tools)
 
 
 def alternate_to_json(alternate: Alternate) -> JsonObject:
@@ -53,7 +54,7 @@ def alternate_to_json(alternate: Alternate) -> JsonObject:
 
 
 def alternate_from_json(data: JsonObject) -> Alternate:
-    parts = {
+    parts: JsonObject = {
         "attachments": tuple(map(_attachment, data.get("attachments", ()))),
         "messages": list(map(_message, data.get("messages", ()))),
         "status": Status(data.get("status", Status.NEW)),

@@ -85,9 +85,10 @@ class TAGAI(Engine):
         else:
             yield from self.answer(self.notebook, cell, shape)
 
-    def run_notebook(self) -> Events:
+    def run_notebook(self, indexes: Iterable[int] | None = None) -> Events:
         """Evaluate the unanswered and stale cells from the top. Python cells need approval."""
-        for index, cell in enumerate(self.notebook.cells):
+        for index in range(len(self.notebook.cells)) if indexes is None else indexes:
+            cell = self.notebook.cells[index]
             if not self.notebook.is_due(index):
                 continue
             if cell.kind is Kind.PYTHON:
@@ -139,8 +140,8 @@ class TAGAI(Engine):
 
     def warm_up(self) -> None:
         """Do slow set-up before the first message, from another thread if you like."""
-        for tools in self.toolbox.sets:
-            tools.warm_up_tools()
+        for tool_set in self.toolbox.sets:
+            tool_set.warm_up_tools()
         settings = self.settings_in(self.notebook)
         connector = self.connector_for(settings)
         connector.warm_up()

@@ -118,7 +118,7 @@ class Engine:
             min(MAX_RESULT_CHARACTERS, builder.budget.result_characters),
         )
         yield from Loop(notebook, cell, connector, builder, runner, self.max_steps, shape).run()
-        if builder.budget != self.budget(connector):
+        if builder.overflowed:
             self._overflowed[connector.spec] = builder.budget
 
     def prepare(

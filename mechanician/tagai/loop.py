@@ -12,7 +12,7 @@ from mechanician.errors import (
     ModelError,
     RequestRejectedError,
 )
-from mechanician.events import Event, Finished, Notice, TextDelta, ToolFinished, Waiting
+from mechanician.events import Event, Finished, Notice, Started, TextDelta, ToolFinished, Waiting
 from mechanician.messages import AssistantMessage, Message, Reply, Usage, UserMessage
 from mechanician.notebook import Cell, Notebook, Status
 from mechanician.tagai.calls import CallRunner
@@ -52,6 +52,7 @@ class Loop:
         alternate.status = Status.INTERRUPTED  # What a kill leaves behind.
         try:
             self._save()
+            yield Started(self.cell.id, alternate.model, self.cell.label)
             reason = yield from (self._fill(self.shape) if self.shape else self._converse())
             alternate.status = Status.INCOMPLETE if reason else Status.COMPLETE
         except Exception as error:

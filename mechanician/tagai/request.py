@@ -44,6 +44,7 @@ class RequestBuilder:
         budget: Budget,
     ) -> None:
         self.budget = budget
+        self.overflowed = False
         self.left_out = 0  # cells trimmed since the previous turn
         self._notebook, self._cell, self._base = notebook, cell, base
         self._tool_sets = tool_sets
@@ -78,7 +79,7 @@ class RequestBuilder:
         if not self._window:
             return False
         size = self._sent["tokens"]
-        self.budget = Budget(min(size, self.budget.request))
+        self.budget, self.overflowed = Budget(min(size, self.budget.request)), True
         return self._trim(size, keep_nearest=False)
 
     def notices(self) -> Iterator[Notice]:

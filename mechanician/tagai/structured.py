@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mechanician.errors import InputError
 from mechanician.messages import JsonObject
-from mechanician.tools.declared import schema_problems
+from mechanician.tools.declared import schema_fault, schema_problems
 from mechanician.tools.functions import validation_problems
 
 if TYPE_CHECKING:
@@ -22,21 +22,15 @@ class Shape:
     adapter: "TypeAdapter[Any] | None" = None
 
     @classmethod
-    def of(cls, model: object) -> "Shape":
+    def of(cls, model: Any) -> "Shape":
         """From a JSON Schema, or from any type that pydantic can validate."""
         if not isinstance(model, dict):
             from pydantic import TypeAdapter
 
             adapter: TypeAdapter[Any] = TypeAdapter(model)
             return cls(adapter.json_schema(), adapter)
-        from jsonschema import Draft202012Validator, SchemaError, validators
-
-        try:
-            validators.validator_for(model, Draft202012Validator).check_schema(model)
-        except SchemaError as error:
-            raise InputError(
-                f"The schema is not valid at {error.json_path}: {error.message}. Fix it there."
-            ) from error
+        if fault := schema_fault(model):
+            raise InputError(f"The schema is not valid {fault}. Fix it there.")
         return cls(model)
 
     def parse(self, text: str) -> Any:

@@ -30,7 +30,8 @@ _SECRET = (
     r"\b(?:[sr]k[-_][\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}"
     r"|xox[abprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|hf_[A-Za-z0-9]{30,}"
     r"|eyJ[\w-]{10,}+\.eyJ[\w-]{10,}|BEGIN [A-Z ]{0,20}PRIVATE KEY)"
-    r"|(?i:(?:api[ _-]?key|secret|token|password)\W{0,5}(?:is\W{1,3})?(?=[\w/+-]{0,99}\d)[\w/+-]{16,})"
+    r"|(?i:(?:api[ _-]?key|secret|token|password)\W{0,5}(?:is\W{1,3})?"
+    r"(?=[\w/+-]{0,99}\d)[\w/+-]{16,})"
 )
 
 
@@ -58,13 +59,14 @@ class NotepadAITools(AITools):
             self.ai_instructions = ai_instructions
         self.confirm_writes = confirm_writes
         self._selector = NoteSelector(self.stores)
+        self.fact = self._selector.fact
 
     def create_note(self, name: str, value: Json, notepad: str | None = None) -> str:
         if not self._report(self._chosen(notepad)[0].create_note(name, value, _source())):
             return f"The note {quoted(name)} already says that."
         return f"Saved the note {quoted(name)}."
 
-    def list_notes(self, notepad: str | None = None) -> str:
+    def list_notes(self, *, notepad: str | None = None) -> str:
         listed = self._lines(notepad, lambda store: store.in_view_order(), MAX_LISTED)
         rest = sum(store.count() for store in self._chosen(notepad)) - len(listed)
         more = [f"{rest} more are not shown. Use search_notes."] if rest > 0 else []
@@ -72,7 +74,7 @@ class NotepadAITools(AITools):
 
     def get_note(self, note_name: str, notepad: str | None = None) -> str:
         holders = self._holders(note_name, notepad)
-        return "\n".join(fact_line(self._selector.fact(store, note)) for store, note in holders)
+        return "\n".join(fact_line(self.fact(store, note)) for store, note in holders)
 
     def search_notes(self, query: str, notepad: str | None = None) -> str:
         found = self._lines(notepad, lambda store: store.search_notes(query), MAX_FOUND)
@@ -90,7 +92,7 @@ class NotepadAITools(AITools):
         self._report(store.delete_note(note_name, _source()))
         return f"Deleted the note {quoted(note_name)}."
 
-    def delete_notepad(self, notepad: str | None = None) -> str:
+    def delete_notepad(self, *, notepad: str | None = None) -> str:
         wiped = self._report(self._chosen(notepad)[0].delete_notepad(_source()))
         return "Deleted every note." if wiped else "There were no notes."
 
@@ -163,7 +165,7 @@ class NotepadAITools(AITools):
         self, notepad: str | None, notes: Callable[[NotepadStore], Iterable[Note]], limit: int
     ) -> list[str]:
         lists = [
-            [fact_line(self._selector.fact(store, note)) for note in islice(notes(store), limit)]
+            [fact_line(self.fact(store, note)) for note in islice(notes(store), limit)]
             for store in self._chosen(notepad)
         ]
         return [*filter(None, chain.from_iterable(zip_longest(*lists)))][:limit]

@@ -88,7 +88,8 @@ class NoteSelector:
         last_id, last = records[-1]
         if last["heads"].keys() != self._stores.keys() or None in last["heads"].values():
             return False
-        changed, written = [], []
+        changed: list[Reference] = []
+        written: list[Reference] = []
         for name, store in self._stores.items():
             entries = store.changes_since(last["heads"][name], MAX_CHANGES)
             if entries is None or any(e.action not in (Action.SET, Action.DELETE) for e in entries):
@@ -97,7 +98,7 @@ class NoteSelector:
                 reference = self._refer_to_current(store, entry.name, entry.at)
                 (written if entry.source.alternate_id == last_id else changed).append(reference)
         earlier = [reference for _, each in records for reference in each.get("changed", ())]
-        if sum(map(_tokens, self._riding([*earlier, *changed]))) > turn.budget:
+        if sum(_tokens(fact) for fact in self._riding([*earlier, *changed])) > turn.budget:
             return False
         record.update({k: v for k, v in {"changed": changed, "written": written}.items() if v})
         return True

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from mechanician.errors import InputError, MechanicianError, ToolError
+from mechanician.errors import InputError, MechanicianError, ToolClashError, ToolError
 from mechanician.messages import JsonObject, ToolCall, ToolResult
 from mechanician.tools.base import AITools, FunctionTools, implementation
 from mechanician.tools.declared import LEGAL_NAME, Tool, declared_tool, parse_instruction
@@ -87,7 +87,7 @@ class Toolbox:
             each.close_tools()
 
     def _add(self, owner: AITools) -> None:
-        added = {}
+        added: dict[str, Offered] = {}
         for tool in owner.get_tools():
             name = tool.name
             if not LEGAL_NAME.fullmatch(name):
@@ -96,7 +96,7 @@ class Toolbox:
                     "Use up to 64 ASCII letters, digits, _ and -."
                 )
             if other := added.get(name) or self.tools.get(name):
-                raise InputError(
+                raise ToolClashError(
                     f"Two tools are named {name}: in {_label(other.owner)} and in "
                     f"{_label(owner)}. Rename one, or leave one set out."
                 )

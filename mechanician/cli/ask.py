@@ -1,0 +1,90 @@
+import json
+import sys
+import threading
+from contextlib import redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from mechanician import files
+from mechanician.cli.options import ChatOptions, chat_options, open_chat
+from mechanician.cli.terminal import at_terminal, warn
+from mechanician.errors import InputError, MechanicianError
+from mechanician.events import Event
+from mechanician.notebook import Attachment, ChatSettings
+from mechanician.notebook.attachments import read_attachment
+from mechanician.shell.equipment import note_equipment
+from mechanician.shell.screen import Screen
+from mechanician.shell.state import confirm_download, memory_hint
+from mechanician.shell.views import View, view_for
+
+SILENT_PIPE_SECONDS = 1
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command("ask")
+@chat_options
+@click.option("-f", "--file", "paths", multiple=True, type=_FILE, help="Attach text or an image.")
+@click.option("--schema", type=_FILE, help="Answer with JSON that fits this JSON Schema file.")
+@click.option("--json", "as_json", is_flag=True, help="Print events, one JSON object a line.")
+@click.argument("prompt", nargs=-1)
+def command(
+    options: ChatOptions,
+    paths: tuple[Path, ...],
+    schema: Path | None,
+    as_json: bool,
+    prompt: tuple[str, ...],
+) -> None:
+    """Print one answer. Piped input is attached. Exits non-zero unless the answer is complete."""
+    text, attachments = " ".join(prompt), [read_attachment(path) for path in paths]
+    shape = files.read_json(schema) if schema else None
+    if not isinstance(shape, dict | None):
+        raise InputError(f"{schema} must hold a JSON Schema object.")
+    chat = open_chat(options)
+    if (piped := _piped_text()).strip():
+        attachments += [Attachment("piped input", piped)] * bool(text)
+        text = text or piped
+    out, errors = Screen(sys.stdout), Screen(sys.stderr)
+    view = _JsonView(out, errors) if as_json else view_for(out, errors)
+    # Whatever a tool prints must not mix with the answer.
+    with chat.ai as ai, redirect_stdout(sys.stderr):
+        if at_terminal():
+            ai.approvals.ask = ai.approvals.ask or view.approve
+        if options.code:
+            ai.settings = ChatSettings("CodeAssistant").over(ai.settings)
+        if chat.archive and not ai.notebook.saver:
+            chat.archive.keep(ai.notebook)
+        note_equipment(ai)
+        confirm_download(ai, options.yes)
+        turn = ai.stream(text, attachments=attachments, notation=bool(prompt), schema=shape)
+        try:
+            [finished] = view.show(turn)
+        except MechanicianError as error:
+            if as_json:
+                out.say(json.dumps({"type": "error", "message": str(error)}))
+            raise
+        if hint := memory_hint(ai, ai.notebook.cells[-1], "mechanician notes set NAME VALUE"):
+            warn(hint)
+    sys.exit(finished.status != "complete")
+
+
+def _piped_text() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    message = "Waiting for piped input to end. If there is none, add: < /dev/null"
+    reminder = threading.Timer(SILENT_PIPE_SECONDS, warn, [message])
+    reminder.daemon = True
+    reminder.start()
+    data = sys.stdin.buffer.read(files.MAX_FILE_BYTES + 1)
+    reminder.cancel()
+    if len(data) > files.MAX_FILE_BYTES:
+        raise InputError(f"Piped input is over {files.MAX_FILE_BYTES // 10**6} MB. Send less.")
+    return files.decode(data, "The piped input") if data else ""
+
+
+class _JsonView(View):
+    def handle(self, event: Event) -> None:
+        name = "".join(f"_{c.lower()}" if c.isupper() else c for c in type(event).__name__)
+        self.screen.say(json.dumps({"type": name.lstrip("_"), **asdict(event)}))

@@ -1,0 +1,132 @@
+"""The options that the shell, `ask` and `run` share, and the AI that they describe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mechanician.errors import InputError
+
+if TYPE_CHECKING:
+    from mechanician.notebook import Archive, Notebook
+    from mechanician.settings import Settings
+    from mechanician.tagai import TAGAI
+
+notepad_option = click.option(
+    "-n", "--notepad", "notepads", multiple=True, metavar="NAME",
+    help="A notepad to open; repeatable, the first being the default.",
+)  # fmt: skip
+tools_option = click.option(
+    "-t", "--tools", multiple=True, metavar="SPEC",
+    help="weather, a package, FILE.py, MODULE:NAME, openapi:PATH_OR_URL or mcp:NAME; repeatable.",
+)  # fmt: skip
+_OPTIONS = [
+    notepad_option,
+    click.option("-m", "--model", metavar="SPEC", help="Such as openai:NAME, ollama:NAME, local."),
+    tools_option,
+    click.option("-p", "--persona", metavar="NAME", help="Such as Yoda."),
+    click.option("-c", "--continue", "latest", is_flag=True, help="Go on with the last chat."),
+    click.option("--resume", metavar="ID", help="Go on with this chat."),
+    click.option("--incognito", is_flag=True, help="Read no memory and save nothing."),
+    click.option("--code", is_flag=True, help="Plain input is Python; chat is with CodeAssistant."),
+    click.option("-y", "--yes", is_flag=True, help="Approve every tool call."),
+]
+
+
+@dataclass(frozen=True)
+class ChatOptions:
+    notepads: tuple[str, ...]
+    model: str | None
+    tools: tuple[str, ...]
+    persona: str | None
+    latest: bool
+    resume: str | None
+    incognito: bool
+    code: bool
+    yes: bool
+
+    def approves_model(self, spec: str) -> bool:
+        """Whether a notebook file may choose this model."""
+        from mechanician.cli.terminal import agrees
+
+        question = f"This notebook asks for the model {spec}, which would see your notes. Use it?"
+        return self.yes or spec == self.model or agrees(question)
+
+    def over(self, outer: "ChatOptions") -> "ChatOptions":
+        """Options before the subcommand count too, as in `mechanician -t weather ask ...`."""
+        merged: dict[str, Any] = {
+            name: getattr(outer, name) + value
+            if isinstance(value, tuple)
+            else value or getattr(outer, name)
+            for name, value in vars(self).items()
+        }
+        return ChatOptions(**merged)
+
+
+@dataclass(frozen=True)
+class Chat:
+    ai: "TAGAI"
+    archive: "Archive | None"
+    settings: "Settings"
+
+
+def chat_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options to a command, which gets them as its first argument."""
+
+    @wraps(function)
+    def command(**values: Any) -> None:
+        options = ChatOptions(**{name: values.pop(name) for name in ChatOptions.__annotations__})
+        context = click.get_current_context()
+        context.obj = options.over(context.obj) if context.obj else options
+        function(context.obj, **values)
+
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def open_chat(options: ChatOptions, notebook: "Notebook | None" = None) -> Chat:
+    """The AI that the options and settings describe, on a new or saved chat, or on `notebook`."""
+    from mechanician.cli.terminal import current_settings, warn
+    from mechanician.connectors import connect
+    from mechanician.notebook import Archive, ChatSettings, Notebook
+    from mechanician.shell import equipment
+    from mechanician.tagai import TAGAI
+
+    settings = current_settings()
+    archive = None if options.incognito else Archive()
+    saved = _saved_chat(options, archive) if options.latest or options.resume else None
+    if saved and notebook:
+        raise InputError("A notebook file is a chat of its own. Leave out --continue and --resume.")
+    notebook = saved or notebook or Notebook()
+    notebook.settings = ChatSettings(options.persona, options.model).over(notebook.settings)
+    names = options.notepads or (saved and equipment.last_notepads(saved)) or settings.notepads
+    ai = TAGAI(
+        connect(notebook.settings.model),
+        [] if options.incognito else equipment.open_notepad_tools(names, settings),
+        notebook=notebook,
+        settings=ChatSettings(settings.persona, temperature=settings.temperature),
+        approve=(lambda call, reason: "once") if options.yes else None,
+        allow=settings.allow,
+        context_tokens=settings.context_tokens,
+    )
+    if persona := ai.settings_in(notebook).persona:
+        ai.instructions(ChatSettings(persona))  # An unknown name is an error at the start.
+    for problem in equipment.load_all(ai, settings, options.tools, resumed=saved is not None):
+        warn(problem)
+    return Chat(ai, archive, settings)
+
+
+def _saved_chat(options: ChatOptions, archive: "Archive | None") -> "Notebook | None":
+    from mechanician.cli.terminal import warn
+
+    if archive is None:
+        raise InputError("--incognito reads no saved chat. Leave out --continue and --resume.")
+    if options.resume:
+        return archive.load(options.resume)
+    if chats := archive.chats(1, notepad=next(iter(options.notepads), None)):
+        return archive.load(chats[0].id)
+    warn("There is no chat to continue, so this is a new one.")
+    return None

@@ -1,0 +1,78 @@
+"""`/edit`: cells as Markdown in the user's editor."""
+
+import os
+import tempfile
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+from mechanician import files
+from mechanician.errors import InputError
+from mechanician.notebook import Cell, Kind, Notebook, Status
+from mechanician.notebook.cells import ASKS_MODEL, new_id
+from mechanician.notebook.file import MAX_NOTEBOOK_BYTES
+from mechanician.notebook.markdown import from_markdown, to_markdown
+from mechanician.shell.screen import DIM, edit_until_valid
+from mechanician.shell.state import Shell
+
+
+def edit_cells(shell: Shell, cell: Cell | None) -> None:
+    """Edit one cell's showing alternate, and answer a changed question at once; or edit all."""
+    notebook = shell.notebook
+    shown = replace(cell, alternates=[cell.current], showing=0) if cell else None
+    edited = _in_editor(shell, to_markdown(Notebook([shown]) if shown else notebook))
+    if edited is None:
+        shell.say("Nothing changed.", DIM)
+        return
+    before = {each.id: each for each in notebook.cells}
+    for each in edited.cells:
+        if each.id in before:
+            _merge(before[each.id], each, alone=cell is not None)
+    if cell:
+        index = notebook.index(cell)
+        cells = [*notebook.cells[:index], *edited.cells, *notebook.cells[index + 1 :]]
+    else:
+        cells, notebook.title, notebook.settings = edited.cells, edited.title, edited.settings
+    notebook.replace_cells(cells)
+    shell.say("Saved the edit.", DIM)
+    for each in edited.cells if cell else ():
+        if each.kind in (*ASKS_MODEL, Kind.PYTHON) and each.current.status is Status.NEW:
+            shell.evaluate(each)
+    shell.follow()
+
+
+def _merge(old: Cell, new: Cell, alone: bool) -> None:
+    """A reworded question becomes a new alternate, so that the old one and its answer stay."""
+    edited, was = new.current, old.current
+    if alone:
+        new.alternates, new.showing = deepcopy(old.alternates), old.showing
+        new.alternates[new.showing] = edited
+    same_result = (edited.answer, edited.output) == (was.answer, was.output)
+    if edited.id == was.id and edited.text != was.text and same_result and was.basis:
+        new.alternates[new.showing] = was
+        fresh = replace(edited, id=new_id(), messages=[], output="", status=Status.NEW)
+        new.alternates.append(replace(fresh, prompt=None, basis="", sent={}))
+        new.showing = len(new.alternates) - 1
+
+
+def _in_editor(shell: Shell, text: str) -> Notebook | None:
+    """None if the text is unchanged. An edit with a mistake is kept for the next `/edit`."""
+    path = shell.kept_edits.pop(text, None)
+    if path is None or not path.exists():
+        handle, name = tempfile.mkstemp(".md", "mechanician-")
+        os.close(handle)
+        files.write_text(path := Path(name), text)
+
+    def parse() -> Notebook | None:
+        edited = files.read_text(path, MAX_NOTEBOOK_BYTES)
+        if not edited.strip():
+            return None  # As in git, an emptied file cancels.
+        return None if edited == text else from_markdown(edited, path)
+
+    try:
+        notebook = edit_until_valid(path, parse)
+    except InputError as error:
+        shell.kept_edits[text] = path
+        raise InputError(f"{error} Your edit is kept in {path}; /edit goes on with it.") from error
+    path.unlink()
+    return notebook

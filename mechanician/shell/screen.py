@@ -1,0 +1,114 @@
+"""The terminal. Whatever is written here is text: only this module adds control sequences."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO, TypeVar
+
+from mechanician.errors import InputError
+from mechanician.text import printable
+
+Result = TypeVar("Result")
+
+DIM, BOLD, RED, GREEN, YELLOW, CYAN = "2", "1", "31", "32", "33", "36"
+
+
+class Screen:
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.live = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self.colour = self.live and not os.environ.get("NO_COLOR")
+        self._preview: Sequence[str] = ()
+
+    @property
+    def size(self) -> os.terminal_size:
+        size = os.get_terminal_size(self.stream.fileno()) if self.stream.isatty() else None
+        return size if size and size.columns else os.terminal_size((80, 24))
+
+    def paint(self, text: str, style: str = "") -> str:
+        text = printable(text)
+        return f"\x1b[{style}m{text}\x1b[0m" if style and text and self.colour else text
+
+    def say(self, text: object = "", style: str = "") -> None:
+        self.draw([self.paint(str(text), style)])
+
+    def write(self, text: str) -> None:
+        self.stream.write(printable(text))
+        self.stream.flush()
+
+    def draw(self, rows: Sequence[str] = (), preview: Sequence[str] = ()) -> None:
+        """Print painted rows for good, then a preview that the next call takes away.
+
+        A preview must fit the screen, or its top would stay in the scrollback.
+        """
+        if not rows and preview == self._preview:
+            return
+        erase = "\r" + "\x1b[2K\x1b[A" * (len(self._preview) - 1) + "\x1b[2K"
+        output = erase * bool(self._preview) + "".join(f"{row}\n" for row in rows)
+        self._preview = preview
+        self.stream.write(output + "\n".join(preview))
+        self.stream.flush()
+
+
+def at_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+@contextmanager
+def keys_held(screen: Screen) -> Iterator[None]:
+    """Keep what is typed or pasted during an answer off the screen, for the next prompt."""
+    if sys.platform == "win32" or not sys.stdin.isatty():
+        yield
+        return
+    import termios
+
+    before = termios.tcgetattr(sys.stdin)
+    quiet = [*before]
+    quiet[3] &= ~(termios.ECHO | termios.ICANON)
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+    screen.stream.write("\x1b[?2004h")
+    try:
+        yield
+    finally:
+        screen.stream.write("\x1b[?2004l")
+        screen.stream.flush()
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+
+
+def ask(question: str) -> str:
+    """The user's reply; empty without a terminal. Keys typed earlier cannot answer it."""
+    if not at_terminal():
+        return ""
+    if sys.platform != "win32":
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    Screen(sys.stderr).write(f"{question} ")
+    reply = sys.stdin.readline()
+    if not reply:  # Ctrl-D is no answer, least of all the default one.
+        raise KeyboardInterrupt
+    return reply.strip()
+
+
+def agrees(question: str, default: bool = False) -> bool:
+    """False without a terminal."""
+    reply = ask(f"{question} [{'Y/n' if default else 'y/N'}]").lower()
+    return reply in ("y", "yes") or (default and not reply and at_terminal())
+
+
+def edit_until_valid(path: Path, apply: Callable[[], Result]) -> Result:
+    """Open a file in the user's editor, and again for as long as they want to fix a mistake."""
+    import click
+
+    while True:
+        try:
+            click.edit(filename=str(path))
+        except click.ClickException as error:
+            raise InputError(f"{error.message}. Check the EDITOR variable.") from error
+        try:
+            return apply()
+        except InputError as error:
+            if not agrees(f"{error}\nEdit again?", default=True):
+                raise
