@@ -147,7 +147,7 @@ class Prompt:
         @keys.add("escape", "n", filter=Condition(lambda: not self._text))
         def step(event: KeyPressEvent) -> None:
             self._by_key = True
-            event.app.exit("/prev" if event.key_sequence[-1].key == "p" else "/next")
+            event.app.exit(result="/prev" if event.key_sequence[-1].key == "p" else "/next")
 
         return keys
 

@@ -86,7 +86,8 @@ def parse_instruction(instruction: Json, source: object) -> ToolSpec:
         str(function.get("description") or ""),
         parameters,
         read_only=instruction.get("read_only") is True,
-        confirm=bool(instruction.get("confirm")),
+        # A misplaced "confirm" must not let a tool run unasked.
+        confirm=bool(instruction.get("confirm") or function.get("confirm")),
         examples=parse_examples(examples, f"{source}: {name}"),
     )
 
@@ -136,7 +137,7 @@ def declared_tool(spec: ToolSpec, method: Callable[..., object]) -> Tool:
 
 def takes_one_dict(spec: ToolSpec, method: Callable[..., object]) -> bool:
     match list(inspect.signature(method).parameters.values()):
-        case [only] if only.kind is not only.VAR_KEYWORD:
+        case [only] if only.kind not in (only.VAR_KEYWORD, only.KEYWORD_ONLY):
             return only.name not in spec.parameters.get("properties", {})
     return False
 
