@@ -3,7 +3,7 @@
 import functools
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
@@ -72,7 +72,6 @@ class FunctionTool(Tool):
 
     def __init__(self, function: Callable[..., Any], name: str, written: ToolSpec | None) -> None:
         self.function = function
-        self.parameters = signatures.offered_parameters(function, name)
         self._name = legal_name(name)
         self._options: _Options = getattr(function, _MARK, _Options())
         self._examples = parse_examples(self._options.examples, name)
@@ -84,7 +83,11 @@ class FunctionTool(Tool):
         return self._name
 
     @functools.cached_property
-    def spec(self) -> ToolSpec:  # type: ignore[override]
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        return signatures.offered_parameters(self.function, self.name)
+
+    @functools.cached_property
+    def spec(self) -> ToolSpec:
         schema, written = self._model[1], self.written
         documented = {legal_name(p.arg_name.lstrip("\\*")): p.description for p in self._doc.params}
         for key, described in schema["properties"].items():
@@ -143,13 +146,14 @@ class FunctionTool(Tool):
         except ValidationError as error:
             raise ToolError(f"Invalid arguments: {validation_problems(error)}") from error
         values = {str(field.alias): getattr(valid, n) for n, field in model.model_fields.items()}
-        return self._call(
+        result = self._call(
             {
                 each.name: values[key]
                 for key, each in self.parameters.items()
                 if key in values and (key in given or isinstance(each.default, FieldInfo))
             }
         )
+        return _gathered(result) if inspect.isasyncgen(result) else result
 
     def _call(self, values: dict[str, Any]) -> object:
         parameters = list(self.parameters.values())
@@ -160,6 +164,10 @@ class FunctionTool(Tool):
         bound.arguments.update(values)
         bound.apply_defaults()
         return self.function(*bound.args, **bound.kwargs)
+
+
+async def _gathered(items: AsyncIterator[object]) -> list[object]:
+    return [item async for item in items]
 
 
 def _properties(spec: ToolSpec) -> JsonObject:

@@ -2,10 +2,11 @@
 
 import importlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -15,7 +16,8 @@ from mechanician import files
 from mechanician.errors import InputError, MechanicianError
 from mechanician.text import one_line
 
-_BUILT_IN = tuple(f"{Path(file).parent}{os.sep}" for file in (os.__file__, files.__file__))
+_PYTHONS, _OURS = (f"{Path(file).parent}{os.sep}" for file in (os.__file__, files.__file__))
+_INSTALLED = re.compile("(site|dist)-packages")
 
 # What each of the user's modules held when it was imported.
 _sources: dict[str, bytes] = {}
@@ -46,7 +48,7 @@ def import_file(path: Path) -> ModuleType:
     if package not in sys.modules:
         sys.modules[package] = module_from_spec(ModuleSpec(package, None, is_package=True))
         sys.modules[package].__path__.append(str(path.parent))
-    search_last(path.parent)
+    _NEIGHBOURS.add(path.parent)
     loader = SourceFileLoader(name, str(path))
     spec = spec_from_file_location(name, path, loader=loader)
     assert spec
@@ -60,10 +62,40 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
-def search_last(folder: Path) -> None:
-    """Let a folder's modules be imported, but never in place of an installed one."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+def is_installed(package: str) -> bool:
+    """Whether Python itself would find it, as opposed to a file's neighbour imported earlier."""
+    return any(finder.find_spec(package, None) for finder in sys.meta_path)
+
+
+class _Neighbours:
+    """Lets a loaded file import the modules beside it.
+
+    Unlike an entry in `sys.path`, this comes after every kind of installed module, and it
+    does not answer a library that tries an optional import.
+    """
+
+    def __init__(self) -> None:
+        self._folders: set[Path] = set()
+
+    def add(self, folder: Path) -> None:
+        self._folders.add(folder)
+        if (folder / "__init__.py").is_file() and folder.parent != folder:
+            self.add(folder.parent)
+        if self not in sys.meta_path:
+            sys.meta_path.append(self)
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        frame = sys._getframe(1)
+        while frame.f_back and "importlib" in str(frame.f_globals.get("__name__")):
+            frame = frame.f_back
+        importer = frame.f_code.co_filename
+        if path or not is_users_file(importer):
+            return None
+        above = [str(folder) for folder in Path(importer).parents if folder in self._folders]
+        return PathFinder.find_spec(name, above)
+
+
+_NEIGHBOURS = _Neighbours()
 
 
 def forget_edited_modules() -> None:
@@ -82,7 +114,7 @@ def forget_edited_modules() -> None:
 
 def is_users_file(file: str) -> bool:
     """One that a user may edit, as opposed to Python's own or an installed library's."""
-    return not ("site-packages" in file or "dist-packages" in file or file.startswith(_BUILT_IN))
+    return not (_INSTALLED.search(file) or file.startswith((_PYTHONS, _OURS)))
 
 
 def _read_sources(names: set[str]) -> dict[str, bytes]:
@@ -100,10 +132,12 @@ def _failure(error: BaseException) -> str:
 
     if isinstance(error, SyntaxError) and error.filename:
         return f"{error.filename}, line {error.lineno or 1}: {error.msg}. Fix that line."
-    frames = [frame for frame in extract_tb(error.__traceback__) if frame.filename[0] != "<"]
-    frame = ([frame for frame in frames if is_users_file(frame.filename)] or frames)[-1]
-    place = f"{frame.filename}, line {frame.lineno}"
+    # The deepest line of the user's own code, or else of an installed package.
+    stack = [f for f in extract_tb(error.__traceback__) if not f.filename.startswith(("<", _OURS))]
+    frames = [frame for frame in stack if is_users_file(frame.filename)]
+    frames = frames or [frame for frame in stack if _INSTALLED.search(frame.filename)]
+    place = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
     if isinstance(error, SystemExit):
-        return f'{place}: it exits ({error.code}). Put that under `if __name__ == "__main__":`.'
+        return f'{place}it exits ({error.code}). Put that under `if __name__ == "__main__":`.'
     cure = "Install it beside Mechanician" if isinstance(error, ModuleNotFoundError) else "Fix that"
-    return f"{place}: {type(error).__name__}: {one_line(str(error), 300).rstrip('.')}. {cure}."
+    return f"{place}{type(error).__name__}: {one_line(str(error), 300).rstrip('.')}. {cure}."

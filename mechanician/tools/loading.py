@@ -4,7 +4,6 @@ import inspect
 import re
 from collections.abc import Callable
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -66,11 +65,10 @@ def _load_python(spec: str, settings: Settings, reload: bool) -> tuple[str, list
     else:
         target = spec if _MODULE.fullmatch(spec) else _entry_point(spec)
         module_name, _, name = target.partition(":")
-        with importing.user_code(spec):
-            if not (local := _local_module(module_name, name)):
+        if importing.is_installed(module_name.partition(".")[0]):
+            with importing.user_code(spec):
                 return spec, _tool_sets(import_module(module_name), name, spec)
-        importing.search_last(Path.cwd())
-        path = local
+        path = _local_module(module_name, name)
     with importing.user_code(spec):
         tool_sets = _tool_sets(importing.import_file(path), name, spec)
     return f"{path}:{name}".removesuffix(":"), tool_sets
@@ -93,28 +91,16 @@ def _entry_point(name: str) -> str:
     )
 
 
-def _local_module(module_name: str, name: str) -> Path | None:
-    """None for an installed module, else its file in a trusted working folder."""
-    package = module_name.partition(".")[0]
-    found = find_spec(package)
-    stem = Path(*module_name.split("."))
-    paths = [path for path in (stem.with_suffix(".py"), stem / "__init__.py") if path.is_file()]
-    # An earlier spec may have put the working folder on the search path.
-    here = found and paths and Path(found.origin or package).resolve() in _homes(package)
-    if found and not here:
-        return None
-    if not paths:
-        raise InputError(f"No module named {package!r} is installed. Install it, or name a file.")
+def _local_module(module_name: str, name: str) -> Path:
+    """The file, in a trusted working folder, of a module that is not installed."""
+    stem = module_name.replace(".", "/")
+    path = next(filter(Path.is_file, [Path(f"{stem}.py"), Path(stem, "__init__.py")]), None)
+    missing = f"No module named {module_name!r} is installed"
+    if not path:
+        raise InputError(f"{missing}. Install it beside Mechanician, or name a file.")
     if not trust.working_folder_trusted:
-        raise InputError(
-            f"No module named {package!r} is installed, and this folder is not trusted. "
-            f"To run its file, write {paths[0]}:{name}"
-        )
-    return paths[0].resolve()
-
-
-def _homes(package: str) -> list[Path]:
-    return [Path(each).resolve() for each in (package, f"{package}.py", f"{package}/__init__.py")]
+        raise InputError(f"{missing}, and this folder is not trusted. Name the file: {path}:{name}")
+    return path.resolve()
 
 
 def _tool_sets(module: ModuleType, name: str, spec: str) -> list[AITools]:

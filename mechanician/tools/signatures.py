@@ -3,6 +3,7 @@
 import collections.abc
 import functools
 import inspect
+import json
 import os
 import sys
 import typing
@@ -116,7 +117,7 @@ def _model(name: str, parameters: Mapping[str, Parameter]) -> tuple["type[BaseMo
     schema = model.model_json_schema(schema_generator=_schema_generator())
     del schema["title"]
     for described in schema["properties"].values():
-        if _is_from_environment(described.get("default")):
+        if _is_unsendable(described.get("default")):
             del described["default"]
     return model, schema
 
@@ -131,8 +132,12 @@ def _field(key: str, parameter: Parameter) -> tuple[Any, Any]:
     return named, ... if default is parameter.empty else default
 
 
-def _is_from_environment(default: object) -> bool:
-    """`key=os.environ["KEY"]` must not reach a provider as part of a schema."""
+def _is_unsendable(default: object) -> bool:
+    """`key=os.environ["KEY"]` must not reach a provider, and `math.inf` is not JSON."""
+    try:
+        json.dumps(default, allow_nan=False)
+    except ValueError:
+        return True
     return isinstance(default, str) and len(default) >= 8 and default in os.environ.values()
 
 

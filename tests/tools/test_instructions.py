@@ -184,3 +184,8 @@ def test_two_tools_of_one_name_are_an_error_at_start():
         Toolbox([shop(tool_instructions=[once]), shop(tool_instructions=[other])])
     with pytest.raises(InputError, match="Two tools are named echo"):
         Toolbox(shop(tool_instructions=[once, other]))
+
+
+def test_confirm_counts_even_inside_function():
+    misplaced = {"function": entry("echo", "text")["function"] | {"confirm": True}}
+    assert by_name(shop(tool_instructions=[misplaced]))["echo"].spec.confirm

@@ -170,13 +170,28 @@ def test_specs_from_one_file_share_its_state_after_a_reload():
 def test_the_working_folder_shadows_nothing():
     settings.working_folder_trusted = False
     sys.modules.pop("colorsys", None)
-    for name in ("colorsys", "local"):
+    for name in ("colorsys", "planted"):
         write(f"{name}.py", "raise SystemExit('ran')")
     write("instructions/tool_instructions.json", [entry("rgb_to_hsv", "r")])
     load(write("t.py", "import colorsys\ndef f(): pass"))
     assert load("colorsys:rgb_to_hsv")["rgb_to_hsv"].spec.description == ""
-    with pytest.raises(InputError, match=r"not trusted.*local\.py:f"):
-        load("local:f")
+    with pytest.raises(InputError, match=r"not trusted.*planted\.py:f"):
+        load("planted:f")
+
+
+def test_only_a_files_own_code_sees_its_neighbours():
+    write("neighbour.py", "N = 1")
+    write("speedups.py", "raise SystemExit('ran')")
+    tools = load(write("t.py", "def f():\n import neighbour\n return neighbour.N"))
+    assert tools["f"].run({}) == 1
+    with pytest.raises(ModuleNotFoundError):
+        __import__("speedups")
+
+
+def test_a_folder_that_the_user_put_on_the_path_counts_as_installed():
+    settings.working_folder_trusted = False
+    sys.path.append(str(write("mine.py", "def f(): pass").parent))
+    assert set(load("mine:f")) == {"f"}
 
 
 def test_a_file_named_like_a_module_does_not_replace_it():
@@ -184,6 +199,7 @@ def test_a_file_named_like_a_module_does_not_replace_it():
 
 
 def test_a_trusted_folder_offers_its_modules():
+    write("shop/__init__.py", "")
     write("shop/prices.py", "TEA = 3")
     path = write("shop/main.py", "from shop.prices import TEA\ndef f(): return TEA")
     [tools] = load_tools("shop.main:f")

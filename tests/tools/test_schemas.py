@@ -212,7 +212,7 @@ def test_types_imported_only_for_the_type_checker():
     assert properties(total) == {"numbers": {"type": "array", "items": {"type": "integer"}}}
     assert call(total, numbers=[1, -2]) == 3
     with pytest.raises(InputError, match=r"amount in price.*Decimal"):
-        function_tool(price)
+        properties(price)
 
 
 def test_a_required_argument_that_json_cannot_carry():
@@ -235,6 +235,21 @@ def test_secrets_stay_out_of_the_schema(monkeypatch):
     assert (spec.name, spec.description) == ("buy", "Buy it.")
     assert spec.parameters["properties"] == {"item": {"type": "string"}, "key": {"type": "string"}}
     assert call(bound, item="tea") == ("tea", "t0ken", "s3cret-value")
+
+
+def test_an_infinite_default_stays_out_of_the_schema():
+    def search(radius: float = math.inf):
+        return radius
+
+    assert (properties(search), call(search)) == ({"radius": {"type": "number"}}, math.inf)
+
+
+def test_an_async_generator_gives_a_list():
+    async def count(n: int):
+        for number in range(n):
+            yield number
+
+    assert asyncio.run(call(count, n=2)) == [0, 1]
 
 
 def test_every_kind_of_method():
