@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import wraps
 from pathlib import Path
@@ -26,8 +26,9 @@ from mechanician.settings import Settings
 from mechanician.text import count, one_line, printable
 
 notepad_option = click.option(
-    "-n", "--notepad", metavar="NAME", help="The notepad. [default: the first in the settings]"
-)
+    "-n", "--notepad", "notepads", multiple=True, metavar="NAME",
+    help="The notepad. [default: the first in the settings]",
+)  # fmt: skip
 format_option = click.option(
     "--format",
     type=click.Choice(["jsonl", "markdown", "json"], case_sensitive=False),
@@ -48,15 +49,25 @@ def existing(store: NotepadStore) -> NotepadStore:
     return store
 
 
+def _given(option: str) -> Iterator[Any]:
+    """An option counts before `notes`, after it, and after the subcommand."""
+    context: click.Context | None = click.get_current_context()
+    while context:
+        yield context.params.get(option, ())
+        context = context.parent
+
+
 class Session:
     """The notepad that a command works on, and how it asks and answers."""
 
-    def __init__(self, notepad: str | None, as_json: bool, yes: bool) -> None:
+    def __init__(self, as_json: bool) -> None:
         settings = current_settings()
-        name = next(iter(settings.notepads), "default") if notepad is None else notepad
-        self.store = opened(name, settings)
+        names = {name for given in _given("notepads") for name in given}
+        if len(names) > 1:
+            raise click.UsageError("This works on one notepad at a time. Give -n once.")
+        self.store = opened(next(iter(names or settings.notepads), "default"), settings)
         self.as_json = as_json
-        self.yes = yes
+        self.yes = any(_given("yes"))
 
     def note(self, name: str) -> Note:
         if note := self.store.get_note(name):
@@ -83,7 +94,7 @@ class Session:
 
 @click.group("notes")
 @notepad_option
-def command(notepad: str | None) -> None:
+def command(notepads: tuple[str, ...]) -> None:
     """Read, change, search, import and export notes."""
 
 
@@ -92,11 +103,8 @@ def subcommand(name: str) -> Callable[[Callable[..., None]], click.Command]:
 
     def register(function: Callable[..., None]) -> click.Command:
         @wraps(function)
-        def run(notepad: str | None, as_json: bool, yes: bool, **arguments: object) -> None:
-            group = click.get_current_context().parent
-            if notepad is None and group:
-                notepad = group.params["notepad"]
-            function(Session(notepad, as_json, yes), **arguments)
+        def run(notepads: object, yes: bool, as_json: bool, **arguments: object) -> None:
+            function(Session(as_json), **arguments)
 
         return command.command(name)(notepad_option(json_option(yes_option(run))))
 
@@ -225,7 +233,10 @@ def forget(session: Session, name: str) -> None:
         session.store.forget(name)  # This finishes an earlier attempt that was cut short.
         raise session.no_such(name)
     require_consent(f"Erase {one_line(name)!r} and its history for good?", session.yes)
-    session.report(forget(session.store, name, lambda question: session.yes or agrees(question)))
+    forgotten = forget(session.store, name, lambda question: session.yes or agrees(question))
+    session.report(forgotten.receipts)
+    if forgotten.summary:
+        warn(forgotten.summary)
 
 
 @subcommand("edit")

@@ -19,7 +19,7 @@ class Action(StrEnum):
     DELETE = "delete"
     PIN = "pin"
     UNPIN = "unpin"
-    WIPE = "wipe"  # deletes every note
+    WIPE = "wipe"  # deletes every note; its value is how many there were
     DESCRIBE = "describe"
     WITHDRAW = "withdraw"  # targets an alternate
     RESTORE = "restore"

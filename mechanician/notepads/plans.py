@@ -39,10 +39,10 @@ def _settled(view: View, name: str, source: Source) -> bool:
 
 
 def wipe(view: View, source: Source) -> list[Entry]:
-    repeat = not view.size()
-    if repeat and not view.entry("alternate IS NOT NULL"):
+    size = view.size()
+    if not size and not view.entry("alternate IS NOT NULL"):
         return []
-    return [Entry(Action.WIPE, source=source, repeat=repeat)]
+    return [Entry(Action.WIPE, "", size, source, repeat=not size)]
 
 
 def pin(view: View, name: str, pinned: bool, source: Source) -> list[Entry]:
@@ -113,8 +113,15 @@ def continue_log(view: View, entries: list[Entry], notepad: str) -> list[Entry]:
 
 
 def forget(view: View, name: str) -> list[Entry]:
-    ids = [id for (id,) in view.rows("SELECT id FROM entries WHERE name = ?", name)]
-    return [Entry(Action.FORGET, targets=ids)] if name and ids else []
+    """It also announces blanks that an interrupted forget left, which other caches still hold."""
+    announced = {id for e in view.entries("name = '' AND action = 'forget'") for id in e.targets}
+    query = "SELECT id FROM entries WHERE name = ? OR name = '' AND action = 'erased'"
+    ids = [id for (id,) in view.rows(query, name) if id not in announced]
+    return [Entry(Action.FORGET, targets=ids)] if ids else []
+
+
+def destroy(view: View) -> list[Entry]:
+    return [Entry(Action.DESTROY)] if view.entry("action != 'destroy'") else []
 
 
 def undo_last(view: View, name: str | None, source: Source) -> list[Entry]:

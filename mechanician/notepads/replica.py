@@ -172,4 +172,5 @@ def _blanks(view: View, entries: list[Entry]) -> Iterator[tuple[int, JsonObject]
         ids = (id for entry in entries if entry.action is Action.FORGET for id in entry.targets)
         doomed = [entry for id in ids if (entry := view.entry("id = ?", id))]
     for entry in doomed:
-        yield view.position(entry.id), entry.blank().record()
+        for (position,) in view.rows("SELECT position FROM entries WHERE id = ?", entry.id):
+            yield position, entry.blank().record()

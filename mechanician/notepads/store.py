@@ -2,8 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -16,26 +15,23 @@ from mechanician.notepads.entries import Action, Entry, as_batch
 from mechanician.notepads.log import Log
 from mechanician.notepads.notes import (
     Draft,
-    Note,
     Source,
     checked_name,
     checked_notepad_name,
     checked_value,
     normal_name,
 )
+from mechanician.notepads.reader import NotepadReader
 from mechanician.notepads.receipts import kept_receipts, receipts_for
 from mechanician.notepads.replica import Outcome, Plan, Replica
-from mechanician.notepads.view import View, note_from
-from mechanician.recall import Progress
+from mechanician.notepads.view import View
 from mechanician.text import count
 
 USER = Source()
 IMPORT = Source("import")
-_PAGE = 100
-_NEWEST_FIRST = "ORDER BY pinned DESC, updated DESC, position DESC"
 
 
-class NotepadStore(ABC):
+class NotepadStore(NotepadReader, ABC):
     """A back end subclasses this, passes its `Log`, and says how to open its notepads.
 
     Each method that changes notes returns receipts for what really changed. A store may be
@@ -46,7 +42,7 @@ class NotepadStore(ABC):
         """`log` is a path where the log is the notepad's own SQLite file."""
         self.name = checked_notepad_name(notepad_name)
         self.read_only = read_only
-        self._replica = (
+        super().__init__(
             Replica(log) if isinstance(log, Path) else Replica(_cache_path(log, self.name), log)
         )
 
@@ -74,100 +70,6 @@ class NotepadStore(ABC):
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    # Reading
-
-    def reading(self) -> AbstractContextManager[None]:
-        """Catch up with a remote log once, for all the reads inside the block."""
-        return self._replica.reading()
-
-    def exists(self) -> bool:
-        return self._replica.read(lambda view: bool(view.entry("action != 'destroy'")), False)
-
-    @property
-    def description(self) -> str:
-        """What belongs in this notepad."""
-        return self._replica.read(View.description, "")
-
-    def count(self) -> int:
-        return self._replica.read(View.size, 0)
-
-    def get_note(self, name: str) -> Note | None:
-        return self._replica.read(lambda view: view.note(normal_name(name)), None)
-
-    def list_notes(self) -> list[Note]:
-        """Every note, the least recently written first."""
-        return self._replica.read(lambda view: list(view.notes("ORDER BY position")), [])
-
-    def in_view_order(self) -> Iterator[Note]:
-        """The pinned notes, then the rest, each newest first. It reads only as far as you do."""
-        offset, size = 0, _PAGE
-        while page := self._page(offset, size):
-            yield from page
-            if len(page) < size:
-                return
-            offset, size = offset + size, size * 2
-
-    def search_notes(self, query: str, limit: int = 10) -> list[Note]:
-        return self._replica.use(lambda view: _named(view, view.index.search(query, limit)), [])
-
-    def recall(self, text: str, previous_text: str = "", limit: int = 10) -> list[Note]:
-        """The notes that bear on a message, given the turn before it. Often none."""
-        return self._replica.use(
-            lambda view: _named(view, view.index.relevant(text, previous_text, limit)), []
-        )
-
-    def embed(self, progress: Progress | None = None) -> None:
-        """Prepare every note for search by meaning, if that model is to be had."""
-        self._replica.use(lambda view: view.index.embed(progress), None)
-
-    def get_versions(self, ids: Iterable[str]) -> dict[str, Note]:
-        """Notes as they once were, by their `version`. Forgotten ones are absent."""
-
-        def query(view: View) -> dict[str, Note]:
-            found = (view.entry("id = ? AND action = 'set'", id) for id in ids)
-            return {entry.id: _version(view, entry) for entry in found if entry}
-
-        return self._replica.read(query, {})
-
-    def history(self, name: str | None = None, limit: int | None = None) -> list[Entry]:
-        """The entries of one note, with the wipes since its first, or all. Newest first."""
-        where, values = "action NOT IN ('erased', 'destroy')", []
-        if name is not None:
-            first = "(SELECT min(position) FROM entries WHERE name = ?1)"
-            where = f"(name = ?1 OR name = '' AND action = 'wipe' AND position > {first})"
-            values = [checked_name(name)]
-        where += f" AND whole ORDER BY position DESC LIMIT {-1 if limit is None else int(limit)}"
-        return self._replica.read(lambda view: list(view.entries(where, *values)), [])
-
-    def head(self) -> str:
-        """The id of the last entry, or "" if there is none."""
-        entry = self._replica.read(lambda view: view.entry("whole"), None)
-        return entry.id if entry else ""
-
-    def changes_since(self, entry_id: str, limit: int) -> list[Entry] | None:
-        """The entries after a `head`, oldest first. None if it is unknown or they are too many."""
-
-        def query(view: View) -> list[Entry] | None:
-            position = view.position(entry_id)
-            if entry_id and not position:
-                return None
-            where = "whole AND position > ? ORDER BY position LIMIT ?"
-            entries = list(view.entries(where, position, limit + 1))
-            return None if len(entries) > limit else [e for e in entries if not e.repeat]
-
-        return self._replica.read(query, None if entry_id else [])
-
-    def alternates(self, chat_id: str) -> dict[str, bool]:
-        """Each alternate of a chat that wrote here, and whether it is withdrawn."""
-        query = (
-            "SELECT alternate, min(withdrawn) FROM entries "
-            "WHERE chat = ? AND alternate IS NOT NULL AND whole GROUP BY alternate"
-        )
-        rows = self._replica.read(lambda view: view.rows(query, chat_id), [])
-        return {alternate: bool(withdrawn) for alternate, withdrawn in rows}
-
-    # Writing
-
     def require_writable(self) -> None:
         if self.read_only:
             raise StoreError(
@@ -186,8 +88,9 @@ class NotepadStore(ABC):
 
     def delete_notepad(self, source: Source = USER) -> list[Receipt]:
         """Delete every note. History keeps them, and `undo` brings them back."""
-        _, changes = self._write(lambda view: plans.wipe(view, source))
-        return [Receipt(self.name, "wiped", detail=count(len(changes), "note"))] if changes else []
+        entries, _ = self._write(lambda view: plans.wipe(view, source))
+        sizes = (count(entry.value, "note") for entry in entries if not entry.repeat)
+        return [Receipt(self.name, "wiped", detail=size) for size in sizes]
 
     def pin(self, name: str, source: Source = USER) -> list[Receipt]:
         return self._change(lambda view: plans.pin(view, normal_name(name), True, source))
@@ -218,10 +121,9 @@ class NotepadStore(ABC):
     def forget(self, name: str) -> list[Receipt]:
         """Erase every version of a note, and its name, from the notepad's files for good."""
         name = checked_name(name)
-        entries, _ = self._write(lambda view: plans.forget(view, name))
-        with self.reading():
-            self._replica.use(View.scrub, None)
-        receipts = [Receipt(self.name, "forgot", name)] if entries else []
+        known = self.history(name, limit=1)
+        self._erase(lambda view: plans.forget(view, name))
+        receipts = [Receipt(self.name, "forgot", name)] if known else []
         return receipts + [
             Receipt(self.name, "kept", name, f"a file of yours has a copy: {path}")
             for path in self._loose_copies()
@@ -238,12 +140,9 @@ class NotepadStore(ABC):
 
     def destroy(self) -> None:
         """Erase the notepad with all its history, for good."""
-        self._write(lambda view: [Entry(Action.DESTROY)] if view.end()[0] else [])
-        self._replica.use(View.scrub, None)
+        self._erase(plans.destroy)
         for path in self.edits_directory.glob("*"):
             path.unlink()
-
-    # In and out
 
     def export_notes(self, format: str = "jsonl") -> str:
         """The notes as "jsonl", which loses nothing of them, as "markdown" or as "json"."""
@@ -282,11 +181,11 @@ class NotepadStore(ABC):
 
     def copy_to(self, target: "NotepadStore") -> None:
         """Copy the notepad with its history, or finish an earlier copy, and check the result."""
-        entries, notes = self._replica.read(_everything, ([], []))
+        entries, _ = original = self._everything()
         target._write(lambda view: plans.continue_log(view, entries, target.name), create=True)
         if target._replica.log:
             target._replica.remove_files()  # Check what the log holds, not what was sent to it.
-        if target._replica.read(_everything, ([], [])) != (entries, notes):
+        if target._everything() != original:
             raise StoreError(
                 f"The copy of {self.name!r} differs from it; something else may be writing there. "
                 "The original is unchanged. Copy it to another name."
@@ -296,9 +195,15 @@ class NotepadStore(ABC):
         """Files with notes in them that are the user's to change."""
         return sorted(self.edits_directory.glob("*"))
 
+    def _erase(self, plan: Plan) -> None:
+        # An append can fill a gap in a remote log, and bring to light what was stranded behind it.
+        if self._write(plan)[0]:
+            self._write(plan)
+        self._replica.use(View.scrub, None)
+
     def _follow(self, alternate_id: str, action: Action) -> list[Receipt]:
         where = f"alternate = ? AND whole AND withdrawn = {action is Action.RESTORE}"
-        written = self._replica.read(lambda view: list(view.entries(where, alternate_id)), [])
+        written = self._entries(where, alternate_id)
         if not written:
             return []
         if self.read_only:
@@ -321,32 +226,12 @@ class NotepadStore(ABC):
         self.require_writable()
         return self._replica.write(plan, create=create)
 
-    def _page(self, offset: int, size: int) -> list[Note]:
-        clause = f"{_NEWEST_FIRST} LIMIT {size} OFFSET {offset}"
-        return self._replica.read(lambda view: list(view.notes(clause)), [])
-
 
 def _mentions(path: Path, name: str) -> bool:
     """Whether a file seems to hold a note of this name. It may be too broken to parse."""
     text = path.read_text("utf-8", "replace")
     forms = (f"## {name}", json.dumps(name), json.dumps(name, ensure_ascii=False))
     return any(form in text for form in forms)
-
-
-def _everything(view: View) -> tuple[list[Entry], list[Note]]:
-    return list(view.entries(plans.COPIED)), list(view.notes("ORDER BY position"))
-
-
-def _named(view: View, names: list[str]) -> list[Note]:
-    with view.database.read():
-        return [note for name in names if (note := view.note(name))]
-
-
-def _version(view: View, entry: Entry) -> Note:
-    note = view.note(entry.name)
-    if note and note.version == entry.id:
-        return note
-    return note_from(entry, entry.origin.get("created_at", entry.at), pinned=False)
 
 
 def _cache_path(log: Log, name: str) -> Path:

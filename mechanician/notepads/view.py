@@ -18,11 +18,13 @@ from mechanician.notepads.notes import Note, Source, same_value, value_text
 
 VERSION = 1
 
+# Ids are not declared unique: one stray copy in a remote log must not make it unreadable.
 _SCHEMA = """
 CREATE TABLE entries (
-    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, action TEXT NOT NULL,
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL, action TEXT NOT NULL,
     name TEXT NOT NULL, batch TEXT, chat TEXT, alternate TEXT, record TEXT NOT NULL,
     whole INTEGER NOT NULL, withdrawn INTEGER DEFAULT 0, undone INTEGER DEFAULT 0);
+CREATE INDEX entries_by_id ON entries (id);
 CREATE INDEX entries_by_name ON entries (name, action);
 CREATE INDEX entries_by_batch ON entries (batch) WHERE batch IS NOT NULL;
 CREATE INDEX entries_by_chat ON entries (chat) WHERE chat IS NOT NULL;
@@ -101,22 +103,21 @@ class View:
         return int(rows[0][0]) if rows else 0
 
     def apply(self, entries: Iterable[Entry]) -> list[Change]:
-        """Add the next entries of the log, and return what they did to the notes."""
+        """Add the next entries of the log, and return what they did, short of wiping, to notes."""
         position, _ = self.end()
         touched: dict[str, None] = {}
         for entry in entries:
             position += 1
             self._insert(position, entry)
-            for each in self._made_whole(entry):
-                touched.update(dict.fromkeys(self._take_effect(each)))
+            names = self._close_batch(entry) if entry.batch else self._take_effect(entry)
+            touched.update(dict.fromkeys(names))
         return self._refresh([name for name in touched if name])
 
     def clear(self, keep: str = "") -> None:
         """Drop everything but the entry with the id `keep`."""
         self._db.execute("DELETE FROM entries WHERE id != ?", (keep,))
-        self._db.execute("DELETE FROM notes")
-        self._db.execute("UPDATE summary SET size = 0, needs_scrub = 1")
-        self.index.clear()
+        self._db.execute("UPDATE summary SET needs_scrub = needs_scrub + 1")
+        self._drop_notes()
 
     def scrub(self) -> None:
         """Finish any erasing: leave no erased text in the file's bytes. Call it outside a block."""
@@ -128,6 +129,11 @@ class View:
         with self.database.write() as db:
             db.execute("UPDATE summary SET needs_scrub = 0 WHERE needs_scrub = ?", (wanted,))
 
+    def _drop_notes(self) -> None:
+        self._db.execute("DELETE FROM notes")
+        self._db.execute("UPDATE summary SET size = 0")
+        self.index.clear()
+
     def _insert(self, position: int, entry: Entry) -> None:
         self._db.execute(
             "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0)",
@@ -137,22 +143,20 @@ class View:
             ),
         )
 
-    def _made_whole(self, entry: Entry) -> Sequence[Entry]:
-        if not entry.batch:
-            return [entry]
-        if not entry.closes:
-            return []
-        batch = list(self.entries("batch = ? ORDER BY position", entry.batch))
-        if len(batch) != entry.closes:
+    def _close_batch(self, entry: Entry) -> list[str]:
+        """A batch holds only entries that take effect by counting."""
+        query = "SELECT name FROM entries WHERE batch = ? ORDER BY position"
+        names = [name for (name,) in self.rows(query, entry.batch)] if entry.closes else []
+        if not names or len(names) != entry.closes:
             return []
         self._db.execute("UPDATE entries SET whole = 1 WHERE batch = ?", (entry.batch,))
-        return batch
+        return names
 
     def _take_effect(self, entry: Entry) -> list[str]:
         """Returns the names of the notes that may have changed."""
         match entry.action:
             case Action.WIPE:
-                return [name for (name,) in self.rows("SELECT name FROM notes")]
+                self._drop_notes()
             case Action.WITHDRAW | Action.RESTORE:
                 flag = f"withdrawn = {entry.action is Action.WITHDRAW}"
                 return self._mark(flag, "alternate = ?1", entry.targets)
@@ -200,17 +204,16 @@ class View:
         """Work out one note from its entries, and store the result."""
         floor = max(wiped, self.last_position(name, Action.DELETE))
         sets = f"name = ? AND action = 'set' AND position > ? AND {COUNTS} ORDER BY position"
-        current = None
+        current, several = None, False
         for entry in self.entries(f"{sets} DESC", name, floor):
-            if current and not same_value(entry.value, current.value):
+            several = current is not None
+            if current and not (current.repeat and same_value(entry.value, current.value)):
                 break
             current = entry
-            if not entry.repeat:
-                break
         if not current:
             self._db.execute("DELETE FROM notes WHERE name = ?", (name,))
             return None
-        first = next(self.entries(f"{sets} LIMIT 1", name, floor))
+        first = next(self.entries(f"{sets} LIMIT 1", name, floor)) if several else current
         pin = self.last_position(name, Action.PIN)
         pinned = pin > floor and pin > self.last_position(name, Action.UNPIN)
         note = note_from(current, first.origin.get("created_at", first.at), pinned)

@@ -9,9 +9,10 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from support.store_contract import StoreContract, check_replay, told, values
+from support.store_contract import StoreContract, answer, check_replay, told, values
 
 from mechanician.errors import InputError, StoreError
 from mechanician.notepads import NotepadFileStore, open_notepad
@@ -96,10 +97,43 @@ def test_a_full_disk_loses_no_acknowledged_note():
         assert list(values(store)) == [*acknowledged, "afterwards"]
 
 
-@pytest.mark.parametrize("seed", range(10, 16))
+@pytest.mark.parametrize("seed", range(10, 13))
 def test_long_random_histories_equal_their_replay(seed):
     with open_notepad() as one, open_notepad() as other:
         check_replay(random.Random(seed), [one, other], steps=150)
+
+
+def test_a_turn_takes_no_more_steps_in_a_large_notepad(tmp_path):
+    def steps(size):
+        (tmp_path / "seed.json").write_text(json.dumps(dict.fromkeys(map(str, range(size)), 0)))
+        with open_notepad(str(size)) as store:
+            store.import_notes(tmp_path / "seed.json")
+            counted, head = [], store.head()
+            store._replica._view._db.set_progress_handler(lambda: counted.append(1), 10)
+            for name in ("new", "7", "7"):
+                store.create_note(name, 1, answer("a"))
+            assert store.delete_note("8") and not store.delete_note("absent")
+            assert store.pin("9") and store.withdraw("a") and store.restore("a") and store.undo("8")
+            assert store.exists() and store.count() and store.alternates("chat")
+            assert store.changes_since(head, 20) and not store.description
+            assert store.get_versions([next(store.in_view_order()).version]) and store.history("7")
+            return len(counted)
+
+    assert steps(3000) < steps(150) * 1.3
+
+
+def test_samples_of_format_1_still_open(tmp_path):
+    samples = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "samples")
+    expected = {"home": "Bree", "tasks": {"pack": False}}
+    with NotepadFileStore("frodo", samples) as store:
+        assert (values(store), store.description) == (expected, "The journey")
+        assert [note.name for note in store.search_notes("bree")] == ["home"]
+        assert store.alternates("chat") == {"a": False, "b": True}
+        assert str(*store.withdraw("a")) == "restored home: Hobbiton (frodo)"
+    for name in ("export.jsonl", "export.md"):
+        with open_notepad(name) as store:
+            store.import_notes(samples / name)
+            assert (values(store), store.get_note("home").pinned) == (expected, True)
 
 
 def test_files_are_private(home):

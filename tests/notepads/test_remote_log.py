@@ -130,6 +130,21 @@ class TestRemoteLog(StoreContract):
         other.forget("a")
         assert "zqx" not in str(server)
 
+    def test_a_record_stranded_behind_a_gap_is_forgotten_too(
+        self, store, server, three, monkeypatch
+    ):
+        store.import_notes(three)
+        stranded, append = server["pad"][0] | {"id": "stray", "batch": "dead"}, store.log.append
+
+        def fill_the_gap(after, records):
+            append(after, [*records, stranded] if after == 3 else records)
+            return True
+
+        monkeypatch.setattr(replica, "BATCH_PATIENCE_SECONDS", 0)
+        monkeypatch.setattr(store.log, "append", fill_the_gap)
+        store.forget("a")
+        assert (len(server["pad"]), "zqx" in str(server)) == (6, False)
+
     def test_a_writer_waits_for_a_batch_under_way(self, store, other, server, three):
         store.import_notes(three)
         closing = server["pad"].pop()
@@ -141,14 +156,16 @@ class TestRemoteLog(StoreContract):
         writer.join()
         assert [record["name"] for record in server["pad"]] == list("abcd")
 
-    def test_a_forget_that_failed_can_be_repeated(self, store, other, server, monkeypatch):
+    def test_a_forget_that_failed_can_be_finished_anywhere(
+        self, store, other, open_store, server, monkeypatch
+    ):
         store.create_note("zqxname", "zqxvalue")
         assert other.count() == 1
         for step in ("erase", "append"):
             with monkeypatch.context() as patch, pytest.raises(StoreError):
                 patch.setattr(store.log, step, down)
                 store.forget("zqxname")
-        assert store.forget("zqxname")
+        open_store(machine=2).forget("zqxname")
         assert (other.count(), "zqx" in str(server)) == (0, False)
 
     @pytest.mark.parametrize(("change", "cause"), [({"format": 2}, "newer"), ({"x": 1}, "damaged")])
