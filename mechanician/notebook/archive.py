@@ -2,16 +2,26 @@
 
 import json
 import sqlite3
+import time
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mechanician import files
 from mechanician.database import Database
 from mechanician.errors import InputError
-from mechanician.notebook.cells import now
+from mechanician.notebook.cells import Cell, now
 from mechanician.notebook.codec import cell_from_json, cell_to_json, settings_from_json
 from mechanician.notebook.notebook import Notebook, Shift, Unsaved
+from mechanician.text import well_formed
+
+if TYPE_CHECKING:
+    from mechanician.notebook.importing import Imported
+    from mechanician.notebook.search import ChatIndex, Hit
+    from mechanician.recall import Progress
 
 FORMAT_VERSION = 1
 
@@ -25,7 +35,19 @@ _TABLES = (
         UNIQUE (chat, id))""",
     "CREATE INDEX cells_in_order ON cells (chat, position)",
     "CREATE TABLE shifts (alternate TEXT UNIQUE, restore INTEGER, records TEXT)",
-    "CREATE TABLE inputs (text TEXT)",
+    "CREATE TABLE inputs (text TEXT, chat TEXT)",
+    "CREATE TABLE imported (source TEXT, chat TEXT, cell TEXT, fingerprint TEXT)",
+    "CREATE INDEX imported_by_source ON imported (source)",
+    # The cells that changed since search last looked.
+    "CREATE TABLE unindexed (row INTEGER PRIMARY KEY)",
+    *(
+        f"""CREATE TRIGGER cell_{change} AFTER {change} ON cells BEGIN
+        INSERT INTO unindexed VALUES ({version}.row) ON CONFLICT DO NOTHING; END"""
+        for change, version in (("insert", "new"), ("update", "new"), ("delete", "old"))
+    ),
+    """CREATE TRIGGER notepads_update AFTER UPDATE ON chats
+    WHEN json_extract(old.details, '$.notepads') != json_extract(new.details, '$.notepads') BEGIN
+    INSERT INTO unindexed SELECT row FROM cells WHERE chat = new.id ON CONFLICT DO NOTHING; END""",
 )
 
 
@@ -44,6 +66,12 @@ class Archive:
     @cached_property
     def _database(self) -> Database:
         return Database(self.path, FORMAT_VERSION, _create_tables)
+
+    @cached_property
+    def _index(self) -> "ChatIndex":
+        from mechanician.notebook.search import ChatIndex
+
+        return ChatIndex(self._database)
 
     def keep(self, notebook: Notebook) -> Notebook:
         """Save this notebook now and at each change. It also takes on any unfinished shifts."""
@@ -67,28 +95,108 @@ class Archive:
         notebook.saver, notebook.pending = self, self._shifts()
         return notebook
 
-    def chats(self, limit: int = -1) -> list[ChatSummary]:
-        """The most recently used first."""
+    def chats(self, limit: int = -1, notepad: str | None = None) -> list[ChatSummary]:
+        """The most recently used first: all, or those that used a notepad."""
         if not self.path.exists():
             return []
         query = """SELECT id, name, updated_at, (SELECT count(*) FROM cells WHERE chat = chats.id)
-            FROM chats ORDER BY recency DESC LIMIT ?"""
+            FROM chats
+            WHERE ?1 IS NULL OR ?1 IN (SELECT value FROM json_each(details, '$.notepads'))
+            ORDER BY recency DESC LIMIT ?2"""
         with self._database.read() as db:
-            return [ChatSummary(*row) for row in db.execute(query, [limit])]
+            return [ChatSummary(*row) for row in db.execute(query, [notepad, limit])]
 
-    def delete(self, chat_id: str) -> None:
+    def search(
+        self,
+        query: str,
+        limit: int = 10,
+        notepads: Collection[str] | None = None,
+        exclude_chat: str | None = None,
+    ) -> list["Hit"]:
+        """The best cells, of every chat or of those that used one of `notepads`."""
+        if not self.path.exists():
+            return []
+        return self._index.search(query, limit, notepads, exclude_chat)
+
+    def embed(self, progress: "Progress | None" = None) -> None:
+        """Prepare every chat for search by meaning, if that model is to be had."""
+        if self.path.exists():
+            self._index.embed(progress)
+
+    def import_chats(self, path: str | Path, notepads: Sequence[str] = ("default",)) -> "Imported":
+        """Add the chats in a JSON Lines file, as ones that used `notepads`. All or nothing."""
+        from mechanician.notebook.importing import Imported, place, read_chats
+
+        chats, imported = read_chats(Path(path)), Imported()
         with self._database.write() as db:
-            chat_id = self._full_id(db, chat_id)
-            db.execute("DELETE FROM cells WHERE chat = ?", [chat_id])
-            db.execute("DELETE FROM chats WHERE id = ?", [chat_id])
+            for source, lines in chats.items():
+                chat_id, cells, known = place(db, source, lines)
+                if known:
+                    notebook = self.load(chat_id)
+                else:
+                    notebook = Notebook(cells, id=chat_id, created_at=cells[0].current.created_at)
+                notebook.notepads = list(dict.fromkeys([*notebook.notepads, *notepads]))
+                _write(db, notebook, Unsaved({cell.id: cell for cell in cells}))
+                _date_import(db, chat_id, lines[-1].cell.current.created_at)
+                imported.chats += bool(cells)
+                imported.messages += len(cells)
+                imported.known += len(lines) - len(cells)
+                imported.renamed += not known and chat_id != source
+            self._index.catch_up()
+        return imported
+
+    def delete(self, *chat_ids: str) -> None:
+        """Erase chats, and what was typed in them, from the file's bytes. Notes stay."""
+        with self._database.write() as db:
+            notebooks = [self.load(chat_id) for chat_id in chat_ids]
+            ids = json.dumps([notebook.id for notebook in notebooks])
+            for table in ("cells", "imported", "inputs", "chats"):
+                column = "id" if table == "chats" else "chat"
+                query = f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))"
+                db.execute(query, [ids])
+            typed = {a.text for each in notebooks for cell in each.cells for a in cell.alternates}
+            self.rewrite_inputs(lambda text: "" if text.strip() in typed else text)
+        self.scrub()
+
+    def rewrite(
+        self, clues: Collection[str], edit: Callable[[Notebook], list[Cell] | None]
+    ) -> None:
+        """Edit each chat whose JSON holds one of these lower-case words, keeping its date.
+
+        `edit` returns the cells that it changed, or None to save nothing.
+        """
+        query = "SELECT chat, data FROM cells UNION ALL SELECT id, details FROM chats"
+        with self._database.write() as db:
+            texts = ((chat, data.lower()) for chat, data in db.execute(query))
+            for chat in {chat for chat, text in texts if any(map(text.__contains__, clues))}:
+                notebook = self.load(chat)
+                notebook.saver = None
+                if (cells := edit(notebook)) is not None:
+                    _write(db, notebook, Unsaved({cell.id: cell for cell in cells}))
+
+    def rewrite_inputs(self, edit: Callable[[str], str]) -> None:
+        """Edit the input history. An input that becomes empty is dropped."""
+        with self._database.write() as db:
+            for row, text in db.execute("SELECT rowid, text FROM inputs").fetchall():
+                if (edited := edit(text)) != text:
+                    db.execute("UPDATE inputs SET text = ? WHERE rowid = ?", [edited, row])
+            db.execute("DELETE FROM inputs WHERE text = ''")
+
+    def scrub(self) -> None:
+        """Leave no deleted or replaced text in the file's bytes."""
+        self._index.purge()
         self._database.scrub()
 
     def save(self, notebook: Notebook, unsaved: Unsaved) -> None:
         if not (notebook.cells or unsaved.removed):
             return
         with self._database.write() as db:
-            _save_details(db, notebook)
-            _save_cells(db, notebook, unsaved)
+            _write(db, notebook, unsaved)
+            db.execute(
+                """UPDATE chats SET updated_at = ?,
+                recency = max(?, (SELECT max(recency) + 1 FROM chats)) WHERE id = ?""",
+                [now(), time.time_ns() // 1000, notebook.id],
+            )
             db.executemany(
                 "INSERT OR REPLACE INTO shifts VALUES (?, ?, ?)",
                 [(s.alternate_id, s.restore, json.dumps(s.records)) for s in unsaved.shifts],
@@ -107,11 +215,13 @@ class Archive:
             query = "SELECT text FROM inputs ORDER BY rowid DESC LIMIT ?"
             return [text for (text,) in db.execute(query, [limit])]
 
-    def add_input(self, text: str) -> None:
+    def add_input(self, text: str, chat_id: str | None = None) -> None:
+        """Deleting the chat that it was typed in deletes it too."""
         with self._database.write() as db:
-            db.execute("INSERT INTO inputs VALUES (?)", [text])
+            db.execute("INSERT INTO inputs VALUES (?, ?)", [well_formed(text), chat_id])
 
     def close(self) -> None:
+        vars(self).pop("_index", None)
         if database := vars(self).pop("_database", None):
             database.close()
 
@@ -137,6 +247,18 @@ def _create_tables(db: sqlite3.Connection) -> None:
         db.execute(statement)
 
 
+def _date_import(db: sqlite3.Connection, chat_id: str, last_message: str) -> None:
+    """By its own time, so that an old chat does not become the one to continue."""
+    recency = int(min(datetime.fromisoformat(last_message).timestamp(), time.time()) * 10**6)
+    query = "UPDATE chats SET updated_at = ?1, recency = ?2 WHERE id = ?3 AND recency < ?2"
+    db.execute(query, [last_message, recency, chat_id])
+
+
+def _write(db: sqlite3.Connection, notebook: Notebook, unsaved: Unsaved) -> None:
+    _save_details(db, notebook)
+    _save_cells(db, notebook, unsaved)
+
+
 def _save_details(db: sqlite3.Connection, notebook: Notebook) -> None:
     details = {
         "title": notebook.title,
@@ -145,9 +267,9 @@ def _save_details(db: sqlite3.Connection, notebook: Notebook) -> None:
         "tools": notebook.tools,
     }
     db.execute(
-        """INSERT OR REPLACE INTO chats
-        VALUES (?, ?, ?, ?, (SELECT coalesce(max(recency), 0) + 1 FROM chats), ?)""",
-        [notebook.id, notebook.name, notebook.created_at, now(), json.dumps(details)],
+        """INSERT INTO chats VALUES (?1, ?2, ?3, ?3, 0, ?4)
+        ON CONFLICT (id) DO UPDATE SET name = ?2, details = ?4""",
+        [notebook.id, notebook.name, notebook.created_at, json.dumps(details)],
     )
 
 

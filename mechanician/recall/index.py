@@ -1,14 +1,40 @@
 """The index: derived tables in a store's own database, changed in the store's transactions."""
 
-import re
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple
 
 from mechanician.database import Database
+from mechanician.errors import StoreError
 
-VERSION = 1
+if TYPE_CHECKING:
+    from mechanician.recall.corpus import Corpus
+    from mechanician.recall.meaning import Model
 
-Progress = Callable[[int, int], None]
+VERSION = 2
+
+Progress = Callable[[int, int], None]  # how many are done, and of how many
+
+# Ids are reused only for the same key, and a removed entry leaves an empty row. So a reader
+# follows every change by `stamp`, until `clear` starts a new epoch.
+_TABLES = {
+    "recall_state": "TABLE recall_state (version, epoch)",
+    "recall_entries": """TABLE recall_entries (
+        id INTEGER PRIMARY KEY, stamp INTEGER, key TEXT UNIQUE, length, traits, position,
+        thread, scope, author, role, day, text, vector)""",
+    "recall_words": """VIRTUAL TABLE recall_words USING fts5(
+        words, columnsize = 0, tokenize = "ascii tokenchars '+#'''")""",
+    "recall_postings": "VIRTUAL TABLE recall_postings USING fts5vocab(recall_words, instance)",
+}
+_WAITING = "recall_entries WHERE vector IS NULL AND text IS NOT NULL"
+_NEXT_STAMP = "(SELECT coalesce(max(stamp), 0) + 1 FROM recall_entries)"
+_BATCH = 2000
+_EMBEDDING_BATCH = 64
 
 
 class Entry(NamedTuple):
@@ -16,48 +42,70 @@ class Entry(NamedTuple):
     text: str
     created_at: str = ""  # ISO 8601
     title: str = ""  # a note's name
+    thread: str = ""  # entries of one thread are neighbours, in order of position
+    position: int = 0
+    author: str = ""
+    role: str = ""  # "user" or "assistant"
+    scope: str = ""  # a label for searches to filter on
+
+
+class Patience(NamedTuple):
+    """What a caller will wait for, on the way to its results."""
+
+    download_seconds: float
+    backlog: int  # entries; a larger backlog gets `trickle_seconds`, and is left to `embed`
+    embedding_seconds: float
+    trickle_seconds: float
+
+
+SEARCH = Patience(60, 10_000, 30, 0)
+TURN = Patience(5, 2_000, 3, 0.1)
 
 
 class Index:
-    """`everything` gives all current entries, to build an index that is missing or outdated."""
+    """`everything` gives all current entries, to build an index that is missing or outdated.
 
-    def __init__(self, database: Database, everything: Callable[[], Iterable[Entry]]) -> None:
-        self._database = database
+    Call `search`, `relevant` and `embed` outside any transaction, since they store embeddings.
+    """
+
+    def __init__(
+        self, database: Database, everything: Callable[[], Iterable[Entry]], *, chats: bool = False
+    ) -> None:
+        self._database, self._chats = database, chats
         with database.read() as db:
-            built = db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'recall_1'").fetchone()
-        if not built:
-            with database.write() as db:
-                db.execute(
-                    "CREATE TABLE IF NOT EXISTS recall_1 (id INTEGER PRIMARY KEY, key UNIQUE)"
-                )
-                db.execute(
-                    "CREATE VIRTUAL TABLE IF NOT EXISTS recall_words USING fts5(words, tokenize=porter)"
-                )
+            if _is_current(db):
+                return
+        with database.write() as db:
+            if not _is_current(db):
+                _create(db)
                 self.add(everything())
 
     def add(self, entries: Iterable[Entry]) -> None:
         """Add entries, replacing any with the same key."""
+        entries = iter(entries)
         with self._database.write() as db:
-            for entry in entries:
-                self.remove([entry.key])
-                row = db.execute("INSERT INTO recall_1 (key) VALUES (?)", (entry.key,)).lastrowid
-                db.execute(
-                    "INSERT INTO recall_words (rowid, words) VALUES (?, ?)",
-                    (row, f"{entry.title} {entry.text}"),
-                )
+            while batch := list(islice(entries, _BATCH)):
+                _add(db, batch)
 
     def remove(self, keys: Iterable[str]) -> None:
         with self._database.write() as db:
-            for key in keys:
-                for row in db.execute(
-                    "DELETE FROM recall_1 WHERE key = ? RETURNING id", (key,)
-                ).fetchall():
-                    db.execute("DELETE FROM recall_words WHERE rowid = ?", row)
+            query = "SELECT id FROM recall_entries WHERE key = ?"
+            ids = sorted(row for key in keys for row in db.execute(query, [key]))
+            db.executemany("DELETE FROM recall_words WHERE rowid = ?", ids)
+            db.executemany(
+                f"REPLACE INTO recall_entries (id, stamp) VALUES (?, {_NEXT_STAMP})", ids
+            )
+
+    def keys(self, prefix: str) -> list[str]:
+        with self._database.read() as db:
+            query = "SELECT key FROM recall_entries WHERE key >= ? AND key < ?"
+            return [key for (key,) in db.execute(query, [prefix, prefix + "\U0010ffff"])]
 
     def clear(self) -> None:
         with self._database.write() as db:
-            db.execute("DELETE FROM recall_1")
+            db.execute("DELETE FROM recall_entries")
             db.execute("DELETE FROM recall_words")
+            db.execute("UPDATE recall_state SET epoch = ?", [os.urandom(8)])
 
     def purge(self) -> None:
         """Drop every trace of removed and replaced entries. Follow with `Database.scrub`."""
@@ -66,20 +114,125 @@ class Index:
 
     def embed(self, progress: Progress | None = None) -> None:
         """Embed every entry that still waits, if the model is to be had."""
+        from mechanician.recall.meaning import load_model
 
-    def search(self, query: str, limit: int = 10) -> list[str]:
-        """The keys of the best entries, best first."""
-        match = " OR ".join(f'"{word}"' for word in re.findall(r"[^\W_]+", query)) or '""'
         with self._database.read() as db:
-            return [
-                key
-                for (key,) in db.execute(
-                    "SELECT key FROM recall_words JOIN recall_1 ON id = recall_words.rowid "
-                    "WHERE recall_words MATCH ? ORDER BY rank LIMIT ?",
-                    (match, limit),
-                )
-            ]
+            waiting = db.execute(f"SELECT count(*) FROM {_WAITING}").fetchone()[0]
+        if waiting and (model := load_model(None)):
+            self._embed(model, waiting, inf, progress)
+
+    def search(
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        scopes: Callable[[str], bool] | None = None,
+        skip_thread: str | None = None,
+    ) -> list[str]:
+        """The keys of the best entries, best first."""
+        from mechanician.recall.ranking import Ranking
+
+        if limit <= 0 or not query.strip():
+            return []
+        model = self._model(SEARCH)
+        with self._reading() as (db, corpus):
+            ranking = Ranking(db, corpus, query, model, corpus.among(scopes, skip_thread), limit)
+            return _keys(db, ranking.best(ranking.matches())[:limit])
 
     def relevant(self, message: str, before: str = "", limit: int = 10) -> list[str]:
         """The keys that bear on a chat message, given the turn before it. Often none."""
-        return self.search(f"{message} {before}", limit)
+        from mechanician.recall.relevance import is_small_talk, relevant_ids
+
+        if limit <= 0 or is_small_talk(message):
+            return []
+        model = self._model(TURN)
+        with self._reading() as (db, corpus):
+            return _keys(db, relevant_ids(db, corpus, message, before, model, limit))
+
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[sqlite3.Connection, "Corpus"]]:
+        from mechanician.recall.corpus import corpus_of
+
+        corpus = corpus_of(self._database.path, self._chats)
+        with corpus.lock, self._database.read() as db:
+            corpus.catch_up(db)
+            yield db, corpus
+
+    def _model(self, patience: Patience) -> "Model | None":
+        """The model, if it has entries to compare with, after embedding what time allows."""
+        from mechanician.recall.meaning import load_model
+
+        with self._reading() as (_, corpus):
+            waiting, embedded = corpus.embedding_counts
+        small = waiting <= patience.backlog
+        seconds = patience.embedding_seconds if small else patience.trickle_seconds
+        model = load_model(patience.download_seconds) if embedded or waiting * seconds else None
+        if model and seconds:
+            with suppress(StoreError):  # A full disk is no reason not to search.
+                self._embed(model, waiting, time.monotonic() + seconds)
+        return model
+
+    def _embed(
+        self, model: "Model", total: int, deadline: float, progress: Progress | None = None
+    ) -> None:
+        """The newest first."""
+        done = 0
+        while done < total and time.monotonic() < deadline:
+            with self._database.read() as db:
+                query = f"SELECT id, text FROM {_WAITING} ORDER BY id DESC LIMIT ?"
+                rows = db.execute(query, [_EMBEDDING_BATCH]).fetchall()
+            vectors = [
+                (model.stored(text), id, text) for id, text in rows if time.monotonic() < deadline
+            ]
+            with self._database.write() as db:
+                db.executemany(
+                    f"UPDATE recall_entries SET vector = ?, stamp = {_NEXT_STAMP} "
+                    "WHERE id = ? AND text = ?",  # It may have been changed or forgotten since.
+                    vectors,
+                )
+            done = min(done + len(rows), total) if rows else total
+            if progress:
+                progress(done, total)
+
+
+def _is_current(db: sqlite3.Connection) -> bool:
+    if not db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'recall_state'").fetchone():
+        return False
+    return bool(db.execute("SELECT version FROM recall_state").fetchone() == (VERSION,))
+
+
+def _create(db: sqlite3.Connection) -> None:
+    for name, definition in _TABLES.items():
+        db.execute(f"DROP TABLE IF EXISTS {name}")
+        db.execute(f"CREATE {definition}")
+    db.execute("CREATE INDEX recall_changes ON recall_entries (stamp)")
+    db.execute(f"CREATE INDEX recall_waiting ON {_WAITING.replace('WHERE', '(id) WHERE')}")
+    db.execute("INSERT INTO recall_state VALUES (?, ?)", [VERSION, os.urandom(8)])
+
+
+def _add(db: sqlite3.Connection, entries: list[Entry]) -> None:
+    from mechanician.recall.analysis import analysed
+
+    stamp = db.execute(f"SELECT {_NEXT_STAMP}").fetchone()[0]
+    words = {}
+    for order, entry in enumerate(entries, stamp):
+        found, row = analysed(entry, order)
+        [(id,)] = db.execute(
+            """INSERT INTO recall_entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)
+            ON CONFLICT (key) DO UPDATE SET vector = iif(text = ?11, vector, NULL),
+            (stamp, length, traits, position, thread, scope, author, role, day, text)
+            = (?1, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) RETURNING id""",
+            (order, entry.key, *row),
+        )
+        words[id] = " ".join(found)
+    # Apart from the loop and in order, or FTS5 would write a segment for each entry.
+    ids = sorted(words)
+    db.executemany("DELETE FROM recall_words WHERE rowid = ?", zip(ids))
+    db.executemany(
+        "INSERT INTO recall_words (rowid, words) VALUES (?, ?)", [(id, words[id]) for id in ids]
+    )
+
+
+def _keys(db: sqlite3.Connection, ids: Iterable[int]) -> list[str]:
+    query = "SELECT key FROM recall_entries WHERE id = ?"
+    return [db.execute(query, [id]).fetchone()[0] for id in ids]

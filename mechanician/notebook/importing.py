@@ -1,0 +1,104 @@
+"""Chats from JSON Lines: one message a line, and one cell a message."""
+
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+
+from mechanician.errors import InputError
+from mechanician.messages import AssistantMessage, JsonObject
+from mechanician.notebook.cells import Alternate, Cell, Kind, Status, now
+from mechanician.notebook.notebook import digest
+from mechanician.recall.records import read_records, read_time
+from mechanician.text import one_line, well_formed
+
+_KINDS = {"user": Kind.CHAT, "assistant": Kind.CHAT, "system": Kind.TEXT}
+
+
+@dataclass
+class Imported:
+    chats: int = 0  # that are new or gained messages
+    messages: int = 0
+    known: int = 0  # messages that were there already
+    renamed: int = 0  # chats whose id belonged to another
+
+
+@dataclass(frozen=True)
+class Line:
+    cell: Cell
+    fingerprint: str  # of the message as the file has it, to know it again after an edit
+
+
+def read_chats(path: Path) -> dict[str, list[Line]]:
+    chats: dict[str, dict[str, Line]] = {}
+    latest: dict[str, str] = {}
+    started = now()
+    for where, record in read_records(path):
+        record = {key.strip().lower(): value for key, value in record.items()}
+        chat = _label(record, "chat", where) or well_formed(path.stem)
+        lines = chats.setdefault(chat, {})
+        given = record.get("created_at")
+        time = "" if given in (None, "") else read_time(given, where)
+        latest[chat] = time or latest.get(chat, started)
+        key = _label(record, "id", where) or f"line-{len(lines) + 1}"
+        line = _line(record, key, time, latest[chat], where)
+        if lines.setdefault(key, line).fingerprint != line.fingerprint:
+            raise InputError(
+                f"{where}: another message of this chat has the id {one_line(key, 40)!r}. "
+                "Give each its own."
+            )
+    return {chat: list(lines.values()) for chat, lines in chats.items()}
+
+
+def place(db: sqlite3.Connection, source: str, lines: list[Line]) -> tuple[str, list[Cell], bool]:
+    """The id of the chat for these lines, the cells that it lacks, and whether it exists."""
+    chat, known = _same_chat(db, source, lines) or (_free_id(db, source), {})
+    new = [line for line in lines if line.cell.id not in known]
+    db.executemany(
+        "INSERT INTO imported VALUES (?, ?, ?, ?)",
+        [(source, chat, line.cell.id, line.fingerprint) for line in new],
+    )
+    return chat, [line.cell for line in new], bool(known)
+
+
+def _same_chat(
+    db: sqlite3.Connection, source: str, lines: list[Line]
+) -> tuple[str, dict[str, str]] | None:
+    """An earlier import that shares a message with these lines and disagrees on none."""
+    saved: dict[str, dict[str, str]] = {}
+    query = "SELECT chat, cell, fingerprint FROM imported WHERE source = ?"
+    for chat, cell, fingerprint in db.execute(query, [source]):
+        saved.setdefault(chat, {})[cell] = fingerprint
+    for chat, known in saved.items():
+        if {known[x.cell.id] == x.fingerprint for x in lines if x.cell.id in known} == {True}:
+            return chat, known
+    return None
+
+
+def _free_id(db: sqlite3.Connection, source: str) -> str:
+    chat, number = source, 1
+    while db.execute("SELECT 1 FROM chats WHERE id = ?", [chat]).fetchone():
+        number += 1
+        chat = f"{source}.{number}"
+    return chat
+
+
+def _line(record: JsonObject, key: str, given_time: str, time: str, where: str) -> Line:
+    role, name = _label(record, "role", where).lower(), _label(record, "name", where)
+    if role not in _KINDS:
+        raise InputError(f'{where}: "role" must be "user", "assistant" or "system". Fix the line.')
+    if not isinstance(record.get("content"), str):
+        raise InputError(f'{where}: "content" must be the message, as a string. Fix the line.')
+    text = well_formed(record["content"])
+    alternate = Alternate(status=Status.COMPLETE, author=name, created_at=time)
+    if role == "assistant":
+        alternate.messages.append(AssistantMessage(text))
+    else:
+        alternate.text = text
+    return Line(Cell(_KINDS[role], [alternate], id=key), digest(role, name, text, given_time[:10]))
+
+
+def _label(record: JsonObject, field: str, where: str) -> str:
+    value = record.get(field)
+    if isinstance(value, bool) or not isinstance(value, str | int | None):
+        raise InputError(f'{where}: "{field}" must be a string. Fix the line.')
+    return "" if value is None else well_formed(str(value)).strip()

@@ -1,0 +1,140 @@
+"""Search in saved chats. Saving only marks a cell; the next search indexes it."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from mechanician.database import Database
+from mechanician.notebook.cells import Cell, Kind
+from mechanician.notebook.codec import cell_from_json
+from mechanician.notebook.context import input_text
+from mechanician.recall import Entry, Index, Progress
+from mechanician.recall.words import COMMON, terms
+
+PASSAGE_CHARACTERS = 1000
+MAX_PASSAGES = 250  # of one input or answer; the rest is saved but not searched
+EXCERPT_CHARACTERS = 400
+
+_BATCH = 2000
+
+
+@dataclass(frozen=True)
+class Hit:
+    cell_id: str
+    chat_id: str
+    title: str
+    created_at: str
+    speaker: str  # "user", "assistant", or a name in an imported chat
+    excerpt: str  # the part that matched
+
+
+class ChatIndex:
+    """A passage's key is its cell's row and its own number, as in `17:0`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._index = Index(database, self._mark_everything, chats=True)
+
+    def search(
+        self, query: str, limit: int, notepads: Collection[str] | None, skip_chat: str | None
+    ) -> list[Hit]:
+        def used_a_notepad(scope: str) -> bool:
+            return not set(notepads or ()).isdisjoint(json.loads(scope))
+
+        self.catch_up()
+        scopes = None if notepads is None else used_a_notepad
+        wanted = limit * 3
+        while True:  # One long cell can take many of the best places.
+            keys = self._index.search(query, wanted, scopes=scopes, skip_thread=skip_chat)
+            best: dict[int, str] = {}
+            for key in keys:
+                best.setdefault(int(key.partition(":")[0]), key)
+            if len(best) >= limit or len(keys) < wanted:
+                break
+            wanted *= 4
+        with self._database.read() as db:
+            return [hit for row in [*best][:limit] for hit in _hit(db, row, best[row], query)]
+
+    def embed(self, progress: Progress | None) -> None:
+        self.catch_up()
+        self._index.embed(progress)
+
+    def purge(self) -> None:
+        self.catch_up()
+        self._index.purge()
+
+    def catch_up(self) -> None:
+        """In short transactions, so that a shell can save meanwhile."""
+        while self._is_behind():
+            with self._database.write() as db:
+                rows = [row for (row,) in db.execute(f"SELECT row FROM unindexed LIMIT {_BATCH}")]
+                entries = [entry for row in rows for entry, *_ in _passages(db, row)]
+                old = {key for row in rows for key in self._index.keys(f"{row}:")}
+                self._index.remove(old - {entry.key for entry in entries})
+                self._index.add(entries)
+                db.executemany("DELETE FROM unindexed WHERE row = ?", zip(rows))
+
+    def _is_behind(self) -> bool:
+        with self._database.read() as db:
+            return bool(db.execute("SELECT 1 FROM unindexed").fetchone())
+
+    def _mark_everything(self) -> list[Entry]:
+        with self._database.write() as db:
+            db.execute("INSERT OR IGNORE INTO unindexed SELECT row FROM cells")
+        return []
+
+
+def _passages(db: sqlite3.Connection, row: int) -> Iterator[tuple[Entry, str, str]]:
+    """Each with its cell's id and its chat's name."""
+    query = """SELECT chat, name, position, data, json_extract(details, '$.notepads')
+        FROM cells JOIN chats ON chats.id = chat WHERE row = ?"""
+    for chat, name, position, data, notepads in db.execute(query, [row]).fetchall():
+        cell = cell_from_json(json.loads(data))
+        alternate = cell.current
+        # What stays out of the context, like a side chat, is for the user alone to find.
+        scope = notepads if cell.joins_context else "[]"
+        for number, (role, text) in enumerate(_parts(cell)):
+            place = position * 2 * MAX_PASSAGES + number
+            entry = Entry(
+                f"{row}:{number}", text, alternate.created_at, "", chat, place,
+                alternate.author, role, scope,
+            )  # fmt: skip
+            yield entry, cell.id, name
+
+
+def _parts(cell: Cell) -> Iterator[tuple[str, str]]:
+    if cell.hidden or cell.kind is Kind.SHELL:
+        return
+    for role, text in (("user", input_text(cell)), ("assistant", cell.current.answer)):
+        yield from ((role, part) for part in _split(text, PASSAGE_CHARACTERS) if part)
+
+
+def _split(text: str, size: int) -> Iterator[str]:
+    """Pieces that end, if they can, with a paragraph, a sentence or a word."""
+    start = 0
+    for _ in range(MAX_PASSAGES):
+        end = start + size
+        if end >= len(text):
+            yield text[start:].strip()
+            return
+        breaks = (text.rfind(mark, start + size // 2, end) for mark in ("\n", ". ", "。", " "))
+        end = next((at + 1 for at in breaks if at > 0), end)
+        yield text[start:end].strip()
+        start = end
+
+
+def _hit(db: sqlite3.Connection, row: int, key: str, query: str) -> Iterator[Hit]:
+    for entry, cell_id, title in _passages(db, row):
+        if entry.key == key:
+            speaker, text = entry.author or entry.role, _excerpt(entry.text, query)
+            yield Hit(cell_id, entry.thread, title, entry.created_at, speaker, text)
+
+
+def _excerpt(text: str, query: str) -> str:
+    if len(text) <= EXCERPT_CHARACTERS * 3 // 2:
+        return text
+    wanted = set(terms(query[:PASSAGE_CHARACTERS])) - COMMON
+    pieces = list(_split(text, EXCERPT_CHARACTERS))
+    at = max(range(len(pieces)), key=lambda at: len(wanted.intersection(terms(pieces[at]))))
+    return "…" * (at > 0) + pieces[at] + "…" * (at < len(pieces) - 1)

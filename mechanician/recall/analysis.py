@@ -1,0 +1,47 @@
+"""What the index keeps about an entry, besides its terms."""
+
+import re
+from typing import TYPE_CHECKING
+
+from mechanician.recall.words import COMMON, spaced, terms
+from mechanician.text import well_formed
+
+if TYPE_CHECKING:
+    from mechanician.recall.index import Entry
+
+MAX_EMBEDDED_CHARACTERS = 1200
+
+ASKS, ENDS_ASKING, TELLS_TIME, NAMES_THINGS = 1, 2, 4, 8
+
+_TIME_WORDS = frozenset(
+    terms(
+        "yesterday today tomorrow tonight ago last next since recently week weekend month year "
+        "monday tuesday wednesday thursday friday saturday sunday"
+    )
+)
+
+
+def analysed(entry: "Entry", order: int) -> tuple[list[str], tuple[object, ...]]:
+    """Its terms, and its columns from `length` to `text`."""
+    title, text = spaced(entry.title), entry.text
+    body = terms(text)
+    found = (
+        body + terms(title) + (terms(entry.title) if title != entry.title.replace("_", " ") else [])
+    )
+    traits = (
+        ASKS * ("?" in text or "？" in text)
+        + ENDS_ASKING * text.rstrip().endswith(("?", "？"))
+        + TELLS_TIME * (not _TIME_WORDS.isdisjoint(body))
+        + NAMES_THINGS * bool(re.search(r"[a-z] [\"']?[A-Z]\w", text))
+    )
+    # Notes written within one hour stand together, and a note's first word is whom it is about.
+    thread, position = (
+        (entry.thread, entry.position) if entry.thread else (entry.created_at[:13], order)
+    )
+    author = terms(entry.author)[:1] if entry.thread else body[:1] * text[:1].isupper()
+    # A name such as `note17` would only blur the meaning.
+    label = " ".join(word for word in re.split(r"[\s-]", title) if word.isalpha())
+    meant = f"{label}: {text}" if label and label.lower() != "note" else text
+    length = 1 + sum(term not in COMMON for term in found)
+    place = (position, thread, entry.scope, "".join(author), entry.role, entry.created_at[:10])
+    return found, (length, traits, *place, well_formed(meant[:MAX_EMBEDDED_CHARACTERS]))

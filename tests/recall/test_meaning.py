@@ -1,0 +1,75 @@
+import os
+import socket
+
+import pytest
+from support.command import mechanician
+
+from mechanician import files
+from mechanician.recall import index, ranking
+
+NOTES = {"diet": "I am vegetarian", "car": "Drives a Skoda", "editor": "Uses Neovim"}
+
+
+@pytest.fixture
+def filled(store):
+    for name, value in NOTES.items():
+        store.create_note(name, value)
+    return store
+
+
+def names(notes):
+    return [note.name for note in notes]
+
+
+def test_without_a_network_words_carry_on_quietly(filled):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        del os.environ["HF_HUB_OFFLINE"]
+        os.environ["HF_ENDPOINT"] = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        done = mechanician("notes", "search", "skoda")
+    assert (done.stdout, done.stderr) == ("car: Drives a Skoda\n", "")
+
+
+def test_a_damaged_model_is_dropped_and_words_carry_on(filled):
+    folder = files.cache_dir() / "all-MiniLM-L6-v2"
+    (folder / "onnx").mkdir(parents=True)
+    for name in ("tokenizer.json", "onnx/model_quantized.onnx"):
+        (folder / name).write_text("half a download")
+    assert names(filled.search_notes("skoda")) == ["car"]
+    assert not (folder / "tokenizer.json").exists()
+
+
+@pytest.mark.live
+def test_meaning_finds_a_note_that_shares_no_word(filled):
+    assert names(filled.search_notes("what should I cook?")) == ["diet"]
+    assert names(filled.recall("what should I cook?")) == ["diet"]
+    assert filled.recall("How do black holes form?") == []
+    filled.create_note("diet", "Plays the tuba")
+    assert names(filled.search_notes("musical instrument")) == ["diet"]
+
+
+@pytest.mark.live
+def test_a_large_backlog_is_left_to_embed_which_reports_progress(filled, jsonl, monkeypatch):
+    monkeypatch.setattr(index, "SEARCH", index.SEARCH._replace(backlog=50))
+    monkeypatch.setattr(ranking, "NEAREST", 20)
+    filled.import_notes(jsonl(*({"name": f"n{n}", "value": f"invoice {n}"} for n in range(97))))
+    assert filled.search_notes("what should I cook?") == []
+    steps = []
+    filled.embed(lambda *step: steps.append(step))
+    assert steps == [(64, 100), (100, 100)]
+    assert names(filled.search_notes("what should I cook?")) == ["diet"]
+
+
+@pytest.mark.live
+def test_forgetting_erases_the_vector(filled, home):
+    from mechanician.recall.meaning import load_model
+
+    filled.embed()
+    vector = load_model(None).stored("diet: I am vegetarian")[:32]
+
+    def stored():
+        return any(vector in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+    assert stored()
+    filled.forget("diet")
+    assert not stored()
