@@ -1,7 +1,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -42,7 +42,7 @@ def command() -> None:
 @specs_argument
 @json_option
 def list_(specs: tuple[str, ...], as_json: bool) -> None:
-    """Show the tools of each SPEC, or all that are built in, installed or configured."""
+    """Show the tools of each SPEC, or all that are on offer."""
     settings = current_settings()
     rows: list[JsonObject] = []
     for spec in specs or _on_offer(settings):
@@ -68,7 +68,7 @@ def list_(specs: tuple[str, ...], as_json: bool) -> None:
 @command.command()
 @click.argument("name", type=click.Path(path_type=Path))
 def new(name: Path) -> None:
-    """Write an installable package of tools, with a test, in the new folder NAME."""
+    """Write an installable package of tools in the folder NAME."""
     from mechanician.tools.scaffold import install_command, write_package
 
     folder = name.expanduser().resolve()
@@ -80,7 +80,10 @@ def new(name: Path) -> None:
 @command.command()
 @specs_argument
 def check(specs: tuple[str, ...]) -> None:
-    """Find schemas without methods, mismatched arguments and names that providers refuse."""
+    """Find mistakes in tools.
+
+    Such as schemas without methods, mismatched arguments and names that providers refuse.
+    """
     from mechanician.tools.check import Finding, check_tools
 
     settings, failed = current_settings(), False
@@ -133,11 +136,12 @@ def call(spec: str, words: tuple[str, ...], yes: bool) -> None:
 @click.option("-m", "--model", metavar="SPEC", help="The model that writes the draft.")
 @click.option("-y", "--yes", is_flag=True, help="Replace earlier descriptions without asking.")
 def describe(spec: str, model: str | None, yes: bool) -> None:
-    """Have a model draft types and descriptions, in a tool_instructions.json to review.
+    """Have a model draft a function's types and descriptions.
 
-    The model is sent each function's source.
+    It is sent each function's source. Its draft goes in a tool_instructions.json to review.
     """
     from mechanician.connectors import connect
+    from mechanician.shell.state import confirm_download
     from mechanician.tagai import TAGAI
     from mechanician.tools import describe as drafts
 
@@ -155,10 +159,10 @@ def describe(spec: str, model: str | None, yes: bool) -> None:
         if tool.name in (each["function"]["name"] for each in drafts.saved_instructions(path)):
             warn(f"{path} already describes {tool.name}.")
             require_consent("Replace that?", yes)
-    with closing(connect(model or settings.model)) as connector:
+    with TAGAI(connect(model or settings.model)) as ai:
+        confirm_download(ai, yes)
         for tool, path in functions:
-            extract = TAGAI(ai_connector=connector).extract
-            drafts.save_instruction(path, drafts.draft_instruction(tool, extract))
+            drafts.save_instruction(path, drafts.draft_instruction(tool, ai.extract))
             say(f"Described {tool.name} in {path}")
     say("This is a model's draft. Review it before you rely on it.")
     if not trust.working_folder_trusted and not all(map(drafts.editable_folders, tool_sets)):

@@ -51,12 +51,14 @@ def check_tools(tool_sets: list[AITools]) -> list[Finding]:
 
 
 def _entry_findings(owner: AITools, offered: set[str]) -> Iterator[Finding]:
-    for instruction in declared_instructions(owner):
-        name = parse_instruction(instruction, type(owner).__name__).name
+    names = [parse_instruction(each, "").name for each in declared_instructions(owner)]
+    # A file that describes none of the tools on offer is probably meant for other code.
+    is_own = owner.tool_instructions is not None or bool(offered.intersection(names))
+    for name in names:
         if name != legal_name(name):
             yield Finding(name, f"providers refuse this name. Write {legal_name(name)}.")
         if legal_name(name) not in offered and not _is_a_neighbours(owner, name):
-            yield Finding(name, "it has a schema but no method. Write the method, or remove it.")
+            yield Finding(name, "it has a schema but no method. Write one, or remove it.", is_own)
 
 
 def _is_a_neighbours(owner: AITools, name: str) -> bool:

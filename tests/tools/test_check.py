@@ -75,3 +75,10 @@ def test_advice_is_not_an_error_and_a_bad_tool_hides_no_other():
 def test_a_set_with_no_tools():
     [finding] = check_tools([Market()])
     assert finding.is_error and "no tools" in finding.text
+
+
+def test_an_entry_without_a_method_is_an_error_only_in_the_sets_own_file():
+    write("instructions/tool_instructions.json", [entry("shorten")])
+    assert [each.is_error for each in check_tools([Shop()])] == [False]
+    write("instructions/tool_instructions.json", [entry("shorten"), entry("ask")])
+    assert [each.is_error for each in check_tools([Shop()])] == [True]
