@@ -4,10 +4,11 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from mechanician.cli.options import notepad_option, tools_option
 from mechanician.cli.terminal import current_settings, warn
 from mechanician.errors import InputError, MissingExtraError
 from mechanician.settings import Settings
@@ -30,14 +31,9 @@ def command() -> None:
 
 
 def _what_to_serve(function: Callable[..., None]) -> Callable[..., None]:
-    for *names, metavar, about in [
-        ("--allow", "TOOL", "Serve a tool that needs approval, and run it without asking."),
-        ("-t", "--tools", "SPEC", "Tools to serve."),
-        ("-n", "--notepad", "NAME", "A notepad to serve."),
-    ]:
-        option = click.option(*names, metavar=metavar, multiple=True, help=f"{about} Repeatable.")
-        function = option(function)
-    return function
+    about = "Serve a tool that needs approval, and run it without asking; repeatable."
+    allow_option = click.option("--allow", metavar="TOOL", multiple=True, help=about)
+    return notepad_option(tools_option(allow_option(function)))
 
 
 @command.command()
@@ -65,7 +61,7 @@ def mcp(**chosen: Names) -> None:
     help="0 takes any free port.",
 )
 @click.option("--no-token", is_flag=True, help="Let every program on this machine call the tools.")
-def plugin(port: int, no_token: bool, **chosen: Any) -> None:
+def plugin(port: int, no_token: bool, **chosen: Names) -> None:
     """Serve HTTP on this machine, with an OpenAPI document and a plugin manifest.
 
     Calls need the bearer token in MECHANICIAN_PLUGIN_TOKEN, or else one that is made and shown.
@@ -96,7 +92,9 @@ def _require(*modules: str) -> None:
 
 
 @contextmanager
-def _service(settings: Settings, notepad: Names, tools: Names, allow: Names) -> Iterator["Service"]:
+def _service(
+    settings: Settings, notepads: Names, tools: Names, allow: Names
+) -> Iterator["Service"]:
     from mechanician.notepads import open_notepad
     from mechanician.serve.service import Service
     from mechanician.tools.base import AITools
@@ -104,9 +102,11 @@ def _service(settings: Settings, notepad: Names, tools: Names, allow: Names) -> 
     from mechanician.tools.notepad import NotepadAITools
     from mechanician.tools.toolbox import Toolbox
 
+    if outer := click.get_current_context().obj:  # as in `mechanician -n frodo serve mcp`
+        notepads = outer.notepads + notepads
     with ExitStack() as stack:
         tool_sets: list[AITools] = []
-        if names := dict.fromkeys(notepad or (() if tools else settings.notepads)):
+        if names := dict.fromkeys(notepads or (() if tools else settings.notepads)):
             opened = (open_notepad(name, name in settings.read_only_notepads) for name in names)
             stores = [stack.enter_context(store) for store in opened]
             tool_sets.append(NotepadAITools(stores, confirm_writes=settings.confirm_notes))

@@ -11,7 +11,7 @@ from mechanician.tools.mcp import MCPAITools
 def test_the_sdk_s_client_shares_a_notepad_with_us():
     entry = {
         "command": COMMAND,
-        "args": ["serve", "mcp", "-n", "frodo"],
+        "args": ["-n", "frodo", "serve", "mcp"],
         "env": {"MECHANICIAN_HOME": os.environ["MECHANICIAN_HOME"]},
     }
     client = MCPAITools("memory", entry)
