@@ -41,10 +41,7 @@ class Collection:
         self, client: DriverClient, database: str, name: str, user: str, password: str
     ) -> None:
         self._client, self._database, self._name, self._user = client, database, name, user
-        # requests sends Latin-1 and the server compares UTF-8.
-        self._login = [
-            text.encode(errors="surrogateescape").decode("latin-1") for text in (user, password)
-        ]
+        self._login = (_as_latin1(user), _as_latin1(password))
         self._documents = f"/_api/document/{quote(name, safe='')}"
         self._reading, self._writing, self._creating = (
             f"{verb} the collection {name!r} in {database!r}"
@@ -162,3 +159,8 @@ class Collection:
 
     def _stranger(self) -> StoreError:
         return StoreError(f"{self._hosts} does not answer as ArangoDB does. Check ARANGO_HOST.")
+
+
+def _as_latin1(text: str) -> str:
+    """requests sends a login as Latin-1, and the server compares it as UTF-8."""
+    return text.encode(errors="surrogateescape").decode("latin-1")
