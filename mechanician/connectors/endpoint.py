@@ -48,6 +48,8 @@ class Endpoint:
             raise InputError(
                 f"Set {self.url_source} to a URL that starts with https:// or http://."
             )
+        if parts.query or parts.fragment:  # The SDKs would add the path after it.
+            raise InputError(f"{self.url_source} must be a base URL. Remove the part from ? or #.")
         self.host = parts.hostname or ""
         self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         if provider.name == "azure" and not parts.path.endswith("/v1"):

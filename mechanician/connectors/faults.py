@@ -9,7 +9,7 @@ from typing import Literal
 
 from mechanician.messages import Json, JsonObject
 
-Kind = Literal["key", "quota", "overflow", "model", "busy", "rejected", "other"]
+Kind = Literal["key", "quota", "overflow", "tools", "images", "model", "busy", "rejected", "other"]
 
 _BAD_KEY = r"api[ _]key (not valid|expired)|(invalid|incorrect)[ _]api[ _]key|valid api key"
 _QUOTA = r"insufficient_quota|credit balance|insufficient (balance|credits)|billing_(hard|error)"
@@ -23,6 +23,8 @@ _NO_MODEL = (
     r"model_not_found|deploymentnotfound|invalid[ _]model|not a valid model|unknown model"
     r"|model not exist|\bmodel\b( \S+)? (is )?(not found|does not exist)"
 )
+_NO_TOOLS = r"not support tools|support tool use|tool-call-parser|requires --jinja"
+_NO_IMAGES = r"image input|support images?\b|`image_url`|image_url is only|not a multimodal"
 # An error inside a stream has no status of its own.
 _STATUS_OF_TYPE = {
     "authentication": 401,
@@ -65,6 +67,10 @@ class Fault(Exception):
         # One request above the limit per minute can never pass, however long it waits.
         if self._mentions("request too large" if status == 429 else _OVERFLOW):
             return "overflow"
+        if self._mentions(_NO_TOOLS):
+            return "tools"
+        if self._mentions(_NO_IMAGES):
+            return "images"
         if status in (408, 409, 429) or status >= 500:
             return "busy"
         if status == 404 or self._mentions(_NO_MODEL):

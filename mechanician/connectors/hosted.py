@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from mechanician.connectors import sse
 from mechanician.connectors.base import Connector
 from mechanician.connectors.endpoint import Endpoint
 from mechanician.connectors.exchange import Exchange
@@ -28,7 +29,6 @@ from mechanician.text import one_line, well_formed
 if TYPE_CHECKING:
     import httpx2
 
-MAX_EVENT_BYTES = 32 * 2**20
 MODELS_LISTED = 20
 _OLLAMA_BYTES = 10_000  # about what is sure to fit in its default context of 4,096 tokens
 
@@ -91,6 +91,7 @@ class HostedConnector(Connector):
         try:
             with self._explained(), closing(self._send(exchange.path, body)) as response:
                 for event in _events(response):
+                    raise_if_error(event)
                     yield from exchange.read(event)
                     if exchange.over:
                         break
@@ -193,8 +194,17 @@ class HostedConnector(Connector):
                 return ModelBusyError(f"{endpoint} cannot answer now ({said}).", fault.retry_after)
             case "model":
                 return ModelError(self._no_such_model(said))
-            case "rejected" if "support tools" in said or "tool-call-parser" in said:
+            case "tools":
                 return ModelError(f"{self.spec} has no tool calls ({said}). Use react:{self.spec}.")
+            case "images":
+                return RequestRejectedError(
+                    f"{self.spec} cannot see images ({said}). "
+                    "Choose another model, or hide the cell that has one."
+                )
+            case "other" if fault.status == 403:
+                return ModelError(
+                    f"{endpoint} denied access ({said}). Check {endpoint.key_source}."
+                )
             case "rejected":
                 return RequestRejectedError(f"{endpoint} refused the request ({said}).")
         return ModelError(f"{endpoint} gave no answer ({said}). {endpoint.advice}")
@@ -215,20 +225,12 @@ class HostedConnector(Connector):
 
 
 def _events(response: "httpx2.Response") -> Iterator[JsonObject]:
-    from httpx2 import EventSource
-
     if "text/event-stream" not in response.headers.get("content-type", ""):
         text = next(response.iter_text(4000), "")
         if text.startswith("{") and '"error"' in text:
             raise Fault(json.loads(text))
         raise ValueError("it is not a stream of events")
-    for message in EventSource(response, MAX_EVENT_BYTES):
-        if message.data == "[DONE]":
-            return
-        if message.data:
-            event = json.loads(message.data)
-            raise_if_error(event)
-            yield event
+    return sse.events(response.iter_bytes())
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from mechanician.connectors.openai import OpenAIChatConnector
 from mechanician.connectors.providers import PROVIDERS
@@ -33,17 +33,22 @@ class OllamaConnector(OpenAIChatConnector):
         """The size depends on the server and its memory, and shows once the model is loaded."""
         # A fault here is met again, and reported, by the request itself.
         with suppress(ModelError), self._explained():
-            if not self._running():
+            entry = self._own(self._running())
+            if entry is None:
                 yield Waiting(f"Ollama is loading {self.model_name}")
-                with closing(self._send(f"{self._api}/generate", {"model": self.model_name})) as r:
-                    r.read()
-            if size := self._running().get("context_length"):
+                self._send(f"{self._api}/generate", {"model": self.model_name}).close()
+                running = self._running()
+                # Models that share weights are listed under the name that loaded them first.
+                entry = self._own(running) or max(running, key=lambda each: each["expires_at"])
+            if size := entry.get("context_length"):
                 self.context_tokens, self._guards_context = size, True
 
-    def _running(self) -> JsonObject:
+    def _running(self) -> list[JsonObject]:
+        return list(self._get(f"{self._api}/ps")["models"] or ())
+
+    def _own(self, running: list[JsonObject]) -> JsonObject | None:
         names = (self.model_name.lower(), f"{self.model_name.lower()}:latest")
-        models = self._get(f"{self._api}/ps")["models"] or ()
-        return next((model for model in models if model["name"].lower() in names), {})
+        return next((entry for entry in running if entry["name"].lower() in names), None)
 
     def _check_fit(self, request: Request) -> None:
         """Only the native API can refuse to truncate. The real request reuses its work."""

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from mechanician.connectors.chat_completions import ChatCompletions
 from mechanician.connectors.exchange import Exchange
 from mechanician.connectors.hosted import HostedConnector
 from mechanician.connectors.providers import PROVIDERS, Provider
@@ -33,6 +32,8 @@ class OpenAIChatConnector(HostedConnector):
             from mechanician.connectors.responses import Responses
 
             return Responses(request, self.model_name, self.provider)
+        from mechanician.connectors.chat_completions import ChatCompletions
+
         return ChatCompletions(request, self.model_name, self.provider)
 
     def _open_client(self) -> Any:

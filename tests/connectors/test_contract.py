@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import threading
 import time
@@ -150,6 +151,8 @@ def test_faults_are_told_apart_and_never_retried(model):
         (Failure(400, "request exceeds the available context size"), ContextOverflowError),
         (Failure(429, "Request too large for m on tokens per min"), ContextOverflowError),
         (Failure(400, "Invalid image."), RequestRejectedError),
+        (Failure(500, "image input is not supported"), RequestRejectedError),
+        (Failure(404, "No endpoints found that support image input"), RequestRejectedError),
         (Failure(413, body=b""), RequestRejectedError),
         (Failure(422, body=b'{"detail": [{"loc": ["body"]}]}'), RequestRejectedError),
         (Failure(200, headers={"Content-Type": "text/html"}, body=b"<p>Log in"), ModelError),
@@ -199,6 +202,18 @@ def test_a_stall_times_out(model):
     model.connector = connect()
     error = model.error(Step(ending="stall"))
     assert type(error) is ModelError and "MECHANICIAN_TIMEOUT" in str(error)
+
+
+def test_ctrl_c_before_the_first_byte_leaves_the_connector_usable(model):
+    def interrupt(request):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return Step("Too late", delay=0.01, ending="stall")
+
+    model.add(interrupt, "Again.")
+    with pytest.raises(KeyboardInterrupt):
+        ask(model.connector)
+    assert model.hung_up.wait(10)
+    assert ask(model.connector).message.text == "Again."
 
 
 def test_a_server_that_is_not_there_is_named(model):

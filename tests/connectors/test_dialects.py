@@ -212,9 +212,12 @@ def test_a_root_of_alternatives_becomes_one_object_that_states_them():
     assert "oneOf" in schema["description"] and "oneOf" not in schema
 
 
-def test_ollama_loads_the_model_and_learns_its_context(server):
+@pytest.mark.parametrize("listed_as", ["m:latest", "same-weights:latest"])
+def test_ollama_loads_the_model_and_learns_its_context(server, listed_as):
     def load(body):
-        server.routes["/api/ps"] = {"models": [{"name": "m:latest", "context_length": 8192}]}
+        other = {"name": "other:latest", "context_length": 512, "expires_at": "2027-01-02T12:00"}
+        ours = {"name": listed_as, "context_length": 8192, "expires_at": "2027-01-02T12:05"}
+        server.routes["/api/ps"] = {"models": [other, ours]}
         return {"done": True}
 
     server.routes |= {"/api/ps": {"models": []}, "/api/generate": load}

@@ -44,6 +44,7 @@ def test_the_default_follows_the_environment(variables, spec):
         ("openai", {"OPENAI_API_KEY": "“secret”"}, "OPENAI_API_KEY"),
         ("openai", {"OPENAI_BASE_URL": "server.invalid:8080"}, "OPENAI_BASE_URL"),
         ("openai", {"OPENAI_BASE_URL": "http://a:secret@[oops"}, "OPENAI_BASE_URL"),
+        ("azure:m", {"AZURE_OPENAI_ENDPOINT": "https://a.invalid?key=secret"}, "base URL"),
         ("ollama:m", {"OLLAMA_HOST": "server.invalid:port"}, "OLLAMA_HOST"),
         ("ollama:m", {"MECHANICIAN_TIMEOUT": "5 minutes"}, "MECHANICIAN_TIMEOUT"),
     ],
