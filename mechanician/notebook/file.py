@@ -7,6 +7,7 @@ from pathlib import Path
 from mechanician import files
 from mechanician.errors import InputError
 from mechanician.notebook.markdown import from_markdown, to_markdown
+from mechanician.notebook.markdown_reading import drop_reasoning
 from mechanician.notebook.notebook import Notebook
 
 MAX_NOTEBOOK_BYTES = 200_000_000
@@ -20,9 +21,13 @@ class NotebookFile:
 
     def load(self, approve_model: Callable[[str], bool] = lambda spec: False) -> Notebook:
         """The file may be a stranger's, so it loads no tools, and picks only approved models."""
+        if self.path.suffix.lower() not in (".md", ".markdown"):  # Saving would rewrite it.
+            raise InputError(f"{self.path} is not a Markdown notebook. Give a file ending in .md")
         data = files.read_bytes(self.path, MAX_NOTEBOOK_BYTES)
         notebook = from_markdown(files.decode(data, self.path), self.path)
         notebook.tools = []
+        for alternate in (each for cell in notebook.cells for each in cell.alternates):
+            drop_reasoning(alternate)  # A model is sent nothing that the reader cannot see.
         levels = (notebook.settings, *(cell.settings for cell in notebook.cells))
         for spec in sorted({each.model for each in levels if each.model}):
             if not approve_model(spec):

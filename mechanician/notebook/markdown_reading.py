@@ -76,6 +76,13 @@ def result_digest(alternate: Alternate) -> str:
     return digest(*parts)
 
 
+def drop_reasoning(alternate: Alternate) -> None:
+    alternate.messages = [
+        each if isinstance(each, ToolResult) else replace(each, provider_data=None)
+        for each in alternate.messages
+    ]
+
+
 def _from_header(opening: Section) -> Notebook:
     version = _typed(opening, {"version": int}).get("version", VERSION)
     if version > VERSION:
@@ -187,9 +194,9 @@ def _check_new_result(kind: Kind, parts: list[Section]) -> None:
 
 
 def _with_edited_result(alternate: Alternate) -> Alternate:
-    # A provider's signed reasoning fits only the words that it came with.
+    drop_reasoning(alternate)  # It is signed, and fits only the words that it came with.
     alternate.messages = [
-        each if isinstance(each, ToolResult) else replace(each, provider_data=None)
+        each
         for each in alternate.messages
         if isinstance(each, ToolResult) or each.text or each.calls
     ]

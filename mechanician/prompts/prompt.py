@@ -50,7 +50,7 @@ class Prompt:
 
 def parse_prompt(name: str, text: str, source: object) -> Prompt:
     if not re.fullmatch(NAME, name):
-        raise InputError(f"{name!r} cannot name a prompt. Use one word, such as CodeReviewer.")
+        raise InputError(f"{name!r} cannot name a prompt. Call it one word, such as Reviewer.")
     table, template = split_front_matter(text, source)
     if not table and text.lstrip().startswith("---"):
         raise InputError(f"{source}: write `name: value` lines, then close them with a --- line.")

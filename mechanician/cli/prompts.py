@@ -1,0 +1,153 @@
+from pathlib import Path, PurePosixPath
+
+import click
+
+from mechanician import files
+from mechanician.cli.terminal import (
+    at_terminal,
+    json_option,
+    require_consent,
+    say,
+    say_json,
+    warn,
+    yes_option,
+)
+from mechanician.errors import InputError, ToolError
+from mechanician.prompts import PromptLibrary
+from mechanician.prompts.library import SHIPPED
+from mechanician.prompts.prompt import MAX_PROMPT_BYTES, SIGILS, parse_prompt
+from mechanician.text import one_line, printable
+
+DOWNLOAD_SECONDS = 30
+
+_STARTERS = {
+    "persona": "You are a helpful expert. Answer in a {{tone}} tone.",
+    "modifier": "Write in a {{tone}} tone.",
+    "function": "Rewrite the text below in a {{tone}} tone.\n\n<text>\n{{text}}\n</text>",
+}
+_KIND = click.Choice(list(SIGILS), case_sensitive=False)
+
+
+@click.group("prompts")
+def command() -> None:
+    """Manage personas (@Name), modifiers (#Name) and function prompts (!Name)."""
+
+
+@command.command("list")
+@click.option("--kind", type=_KIND, help="Only prompts of this kind.")
+@json_option
+def list_prompts(kind: str | None, as_json: bool) -> None:
+    """List the prompts, each as it is typed."""
+    library = PromptLibrary()
+    prompts, problems = library.read_all()
+    prompts = [p for each in SIGILS if kind in (None, each) for p in prompts if p.kind == each]
+    if as_json:
+        from dataclasses import asdict
+
+        say_json([asdict(each) | {"path": str(library.path(each.name))} for each in prompts])
+    else:
+        for each in prompts:
+            yours = "" if library.path(each.name).parent == SHIPPED else " (yours)"
+            say(f"{each.usage:<25} {one_line(each.description)}{yours}")
+    for problem in problems:
+        warn(problem)
+
+
+@command.command("show")
+@click.argument("name")
+def show(name: str) -> None:
+    """Print a prompt's file."""
+    say(files.read_text(_find(name), MAX_PROMPT_BYTES).rstrip("\n"))
+
+
+@command.command("new")
+@click.argument("name")
+@click.option("--kind", type=_KIND, default="persona", show_default=True)
+@click.option("--from", "original", metavar="NAME", help="Start from a copy of this prompt.")
+def new(name: str, kind: str, original: str | None) -> None:
+    """Create a prompt and, at a terminal, open it in $EDITOR."""
+    front = f"kind: {kind}\ndescription: Say what it is for.\nparameters:\n  tone: friendly"
+    text = f"---\n{front}\n---\n{_STARTERS[kind]}\n"
+    if original:
+        text = files.read_text(_find(original), MAX_PROMPT_BYTES)
+    parse_prompt(name, text, original)
+    path = _own_path(name)
+    if path.exists():
+        raise InputError(f"You already have a prompt named {name}. Edit {path}")
+    files.write_text(path, text, private=True)
+    say(f"Created {path}")
+    if at_terminal():
+        click.edit(filename=str(path))
+    say(f"Use it as {PromptLibrary().get(name).usage}")
+
+
+@command.command("install")
+@click.argument("source", metavar="PATH_OR_URL")
+@click.option("--name", help="Its name here. By default, the file's.")
+@yes_option
+def install(source: str, name: str | None, yes: bool) -> None:
+    """Show a prompt from a file or the web, then add it to yours."""
+    text, source = _fetch(source)
+    if text.lstrip().lower().startswith(("<!doctype html", "<html")):
+        raise InputError(f"{source} is a web page. Give the address of the raw Markdown file.")
+    prompt = parse_prompt(name or PurePosixPath(source).stem, text, source)
+    if prompt.model:
+        raise InputError(
+            f"{source} sets a model, and an installed prompt may not change where requests go. "
+            "Install a copy without that line."
+        )
+    # What is approved is what is kept: nothing that a terminal would not show.
+    text = "".join(c for c in printable(text) if not "\U000e0000" <= c <= "\U000e007f")
+    say(text.rstrip("\n") + "\n")
+    library, path = PromptLibrary(), _own_path(prompt.name)
+    taken = path.exists() or prompt.name in library
+    replacing = f", in place of {'your' if path.exists() else 'the shipped'} one" if taken else ""
+    require_consent(f"Install this as {prompt.usage}{replacing}?", yes)
+    files.write_text(path, text, private=True)
+    say(f"Installed {PromptLibrary().get(prompt.name).usage}{replacing}: {path}")
+
+
+@command.command("remove")
+@click.argument("name")
+@yes_option
+def remove(name: str, yes: bool) -> None:
+    """Delete one of your prompts."""
+    path = _find(name)
+    if path.parent == SHIPPED:
+        raise InputError(
+            f"{path.stem} comes with Mechanician. To replace it: "
+            f"mechanician prompts new {path.stem} --from {path.stem}"
+        )
+    require_consent(f"Delete {path}?", yes)
+    path.unlink()
+    say(f"Removed {path.stem}." + " The shipped one is back." * (path.stem in PromptLibrary()))
+
+
+def _find(name: str) -> Path:
+    return PromptLibrary().path(name.lstrip("".join(SIGILS.values())))
+
+
+def _own_path(name: str) -> Path:
+    """Where the user's prompt of this name is, in any letter case, or would go."""
+    library = PromptLibrary()
+    same = (path for path in library.folder.glob("*") if path.name.lower() == f"{name}.md".lower())
+    return next(same, library.folder / f"{name}.md")
+
+
+def _fetch(source: str) -> tuple[str, str]:
+    """The text, and where it came from, without any secret in the URL."""
+    from contextlib import closing
+
+    from mechanician.tools.openapi.web import Web, is_url, shown
+
+    if not is_url(source):
+        path = Path(source).expanduser()
+        return files.read_text(path, MAX_PROMPT_BYTES), path.as_posix()
+    try:
+        with closing(Web(DOWNLOAD_SECONDS)) as web:
+            data, _ = web.download(source)
+    except ToolError as error:
+        raise InputError(f"Cannot download {shown(source)}: {error}") from error
+    if len(data) > MAX_PROMPT_BYTES:
+        raise InputError(f"{shown(source)} is over {MAX_PROMPT_BYTES // 10**6} MB: not a prompt.")
+    return files.decode(data, shown(source)), shown(source)
