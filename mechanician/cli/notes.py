@@ -244,10 +244,11 @@ def forget(session: Session, name: str) -> None:
 def edit(session: Session, kept: Path | None) -> None:
     """Edit the notes in $EDITOR. Changes that others make meanwhile stand."""
     from mechanician.notepads.editing import Edit
+    from mechanician.shell.screen import edit_until_valid
 
     editing = Edit(session.store, kept)
     try:
-        receipts = _edit_until_valid(editing.path, editing.apply)
+        receipts = edit_until_valid(editing.path, editing.apply)
     except BaseException:
         if editing.is_untouched():
             editing.discard()
@@ -261,16 +262,6 @@ def edit(session: Session, kept: Path | None) -> None:
             f"Your versions are in {editing.path}."
         )
     editing.discard()
-
-
-def _edit_until_valid(path: Path, apply: Callable[[], list[Receipt]]) -> list[Receipt]:
-    while True:
-        click.edit(filename=str(path))
-        try:
-            return apply()
-        except InputError as error:
-            if not agrees(f"{error}\nEdit again?", default=True):
-                raise
 
 
 @subcommand("import")

@@ -108,9 +108,9 @@ class NotepadStore(NotepadReader, ABC):
         """Take back the last change, the last to one note, or one from `history`."""
 
         def plan(view: View) -> list[Entry]:
-            if entry_id:
+            if entry_id is not None:
                 return plans.undo_entry(view, entry_id, source)
-            return plans.undo_last(view, name and normal_name(name), source)
+            return plans.undo_last(view, None if name is None else checked_name(name), source)
 
         entries, changes = self._write(plan)
         receipts = receipts_for(self.name, changes, back=True)

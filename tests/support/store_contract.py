@@ -163,6 +163,8 @@ class StoreContract:
         assert values(store) == {"b": 1, "c": 1}
         with pytest.raises(InputError, match="No change has the id"):
             store.undo(entry_id="nonsense")
+        with pytest.raises(InputError, match="name"):
+            store.undo("")
 
     def test_notes_follow_an_answer(self, store, other):
         store.create_note("home", "Hobbiton")
