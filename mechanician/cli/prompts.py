@@ -16,6 +16,7 @@ from mechanician.errors import InputError, ToolError
 from mechanician.prompts import PromptLibrary
 from mechanician.prompts.library import SHIPPED
 from mechanician.prompts.prompt import MAX_PROMPT_BYTES, SIGILS, parse_prompt
+from mechanician.shell.screen import edit_until_valid
 from mechanician.text import one_line, printable
 
 DOWNLOAD_SECONDS = 30
@@ -77,7 +78,7 @@ def new(name: str, kind: str, original: str | None) -> None:
     files.write_text(path, text, private=True)
     say(f"Created {path}")
     if at_terminal():
-        click.edit(filename=str(path))
+        edit_until_valid(path, lambda: PromptLibrary().get(name))
     say(f"Use it as {PromptLibrary().get(name).usage}")
 
 

@@ -31,7 +31,13 @@ KEPT: dict[str, type] = {
     "usage": dict,
     "sent": dict,
 }
-_HEADER = {"id": str, "created_at": str, "title": str, "notepads": list, "tools": list}
+_HEADER: dict[str, type] = {
+    "id": str,
+    "created_at": str,
+    "title": str,
+    "notepads": list,
+    "tools": list,
+}
 _OPTIONS = (*SETTINGS, "hidden", "version", "showing", "by")
 _KINDS = {heading: kind for kind, heading in sections.CELL_HEADINGS.items()}
 

@@ -37,7 +37,7 @@ _SPELLINGS = {each.lower(): each for each in (*CELL_HEADINGS.values(), ANSWER, *
 _SPELLINGS |= {"## user": "## You", "## assistant": ANSWER}
 
 _HEADING = re.compile(
-    rf"({'|'.join(_SPELLINGS)})(?:[ \t]*+\((.*)\))?:?[ \t]*+".replace("# ", "# ++"),
+    rf"({'|'.join(_SPELLINGS)})(?:\s*+\((.*)\))?:?\s*+".replace(" ", "[ \xa0]++"),
     re.IGNORECASE | re.ASCII,
 )
 _COMMENT = "<!-- mechanician "
@@ -166,8 +166,10 @@ def _inside_fence(lines: list[str], section: Section) -> list[str]:
 
 def _split_unseen(text: str) -> tuple[str, list[tuple[int, str]]]:
     """The text without control characters and blank edges; and those, with their positions."""
-    unseen = [(match.start(), match[0]) for match in _UNSEEN.finditer(text) if match[0]]
-    return _UNSEEN.sub("", text) if unseen else text, unseen
+    if text == text.strip() and text.replace("\n", "").isprintable():  # The usual case.
+        return text, []
+    unseen = [(match.start(), match[0]) for match in _UNSEEN.finditer(text)]
+    return _UNSEEN.sub("", text), unseen
 
 
 def _join_unseen(visible: str, unseen: list[tuple[int, str]]) -> str:

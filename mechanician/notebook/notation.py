@@ -9,6 +9,8 @@ from mechanician.notebook.cells import Kind
 from mechanician.prompts import Prompt, PromptLibrary
 from mechanician.prompts.prompt import NAME, SIGILS
 
+MAX_MARKS = 50  # in one message
+
 _BLOCK = re.compile(r"~(?:[ \t]([^\n]*))?\n*")
 _SIDE = re.compile(r"'[ \t](\s*\S.*)", re.DOTALL)
 
@@ -17,7 +19,7 @@ _ARGUMENT = r'\|(?:"([^"|\n]*)"|([^\s|^`"]*[^\s|^`".,;:!?)])|(?=\|))'
 _CODE_OR_MARK = re.compile(
     rf"""
       ^[ \t]*+(?P<fence>`{{3,}}+(?![^\n]*`)|~{{3,}}+)(?s:.*?)(?:^[ \t]*+(?P=fence)[`~]*[ \t]*$|\Z)
-    | (?<!`)(?P<ticks>`++)[^\n]*?(?<!`)(?P=ticks)(?!`)
+    | (?<!`)(?P<ticks>`{{1,9}})(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)
     | ^(?:[ ]{{4}}|\t)[ \t]*+\\*+[@#!]
     | (?<!\S)(?P<escape>\\*+)(?P<sigil>[@#!])(?P<name>(?>{NAME}))(?![/(@]|\.\w)
       (?P<arguments>(?:{_ARGUMENT})*)(?P<carets>\^{{0,2}})(?P<gap>(?:[,:]?[ ])?)
@@ -59,6 +61,8 @@ def expand(
 ) -> Expansion:
     """What to send for a typed message. `previous` and `block` give the text for ^ and ^^."""
     body, uses = _take_marks(text, library)
+    if len(uses) > MAX_MARKS:
+        raise InputError(f"This message uses over {MAX_MARKS} prompts. Put its text in ``` fences.")
     personas, modifiers, functions = (
         [use for use in uses if use.prompt.kind == kind] for kind in SIGILS
     )

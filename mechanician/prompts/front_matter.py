@@ -17,7 +17,8 @@ def split_front_matter(text: str, source: object) -> tuple[JsonObject, str]:
         return {}, text
     if len(match[1]) > MAX_FRONT_MATTER:
         raise InputError(f"{source}: the front matter is over {MAX_FRONT_MATTER:,} characters.")
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         table = YAML(typ="base", pure=True).load(match[1]) or {}

@@ -34,7 +34,7 @@ What does this print?
 ## Assistant:
 Nothing.
 
-## New block
+##\xa0New  block
 Sums
 
 ## Python

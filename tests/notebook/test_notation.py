@@ -92,6 +92,7 @@ def test_a_function_without_text_points_at_the_attachment(expanded):
         ("@Yoda|x hi", "too many"),
         ("#Brief^", "only a !Function"),
         ("!Wrap^", "nothing above"),
+        ("!Wrap " * 51, "over 50 prompts"),
     ],
 )
 def test_mistakes(library, text, problem):
