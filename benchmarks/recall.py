@@ -99,7 +99,8 @@ def examples(source, kind, semantic):
 
     def watched(self, among):
         ids = best(self, among)
-        signals = np.array(list(self.signals().values()), float).T
+        signals = self.signals()
+        signals = np.array([signals.get(name, self.ids * 0.0) for name in ranking.WEIGHTS]).T
         rows = dict(zip(self.ids.tolist(), signals, strict=True))
         seen.append(np.array([rows[id] for id in ids]))
         return ids
@@ -182,6 +183,9 @@ def scale(size=100_000):
     def words(count):
         return " ".join(chance.choices(vocabulary, cum_weights=frequencies, k=count))
 
+    def random_vectors(model, text):
+        return chance.randbytes(384), chance.randbytes(48 * (len(text.split()) * 3 // 4))
+
     def line(kind, n):
         written = {"created_at": f"2024-{n * 12 // size + 1:02}-{n // 300 % 28 + 1:02}T10:00:00Z"}
         if kind == "notes":
@@ -198,9 +202,7 @@ def scale(size=100_000):
             print(f"{kind}: import {time.process_time() - start:.1f} s")
             for semantic in (False, True):
                 if semantic:
-                    with mock.patch.object(
-                        meaning.Model, "stored", lambda *_: chance.randbytes(384)
-                    ):
+                    with mock.patch.object(meaning.Model, "stored", random_vectors):
                         store.embed()
                 first = milliseconds(search, words(8))
                 short, long = (

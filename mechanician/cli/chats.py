@@ -148,7 +148,7 @@ def export(chat_id: str, file: Path | None, format: str | None, yes: bool) -> No
 
     notebook = archive().load(chat_id)
     ipynb = format == "ipynb" if format else file and file.suffix.lower() == ".ipynb"
-    text = to_ipynb(notebook) if ipynb else to_markdown(notebook)
+    text = to_ipynb(notebook) if ipynb else to_markdown(notebook, shareable=True)
     if not file:
         sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
         return

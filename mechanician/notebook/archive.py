@@ -128,6 +128,7 @@ class Archive:
         from mechanician.notebook.importing import Imported, place, read_chats
 
         chats, imported = read_chats(Path(path)), Imported()
+        index = self._index  # Its tables must outlast a failed import.
         with self._database.write() as db:
             for source, lines in chats.items():
                 chat_id, cells, known = place(db, source, lines)
@@ -142,7 +143,7 @@ class Archive:
                 imported.messages += len(cells)
                 imported.known += len(lines) - len(cells)
                 imported.renamed += not known and chat_id != source
-            self._index.catch_up()
+            index.catch_up()
         return imported
 
     def delete(self, *chat_ids: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mechanician.recall.meaning import DIMENSIONS, SCALE, Array
+from mechanician.recall.meaning import DIMENSIONS, SCALE, Array, distances, signs
 
 REACH = 4  # how many entries on each side are an entry's context
 
@@ -87,13 +87,10 @@ class Corpus:
         return self._vectors[ids].astype(np.float32) @ (vector / SCALE)
 
     def roughly_nearest(self, vector: Array, wanted: Array, count: int) -> Array:
-        """Comparing only signs is several times faster than reading every vector."""
         ids = np.flatnonzero(wanted & self.embedded)
         if len(ids) <= count:
             return ids
-        distance = np.zeros(len(self.live), np.int16)
-        for column, bits in zip(self._signs, _signs(vector), strict=True):
-            distance += np.bitwise_count(column ^ bits)
+        distance = distances(self._signs, signs(vector))
         return ids[np.argpartition(distance[ids], count)[:count]]
 
     def _take(self, ids: Sequence[int], vectors: Sequence[bytes], *columns: Sequence[str]) -> None:
@@ -106,7 +103,7 @@ class Corpus:
         self.embedded[at] = list(map(bool, vectors))
         block = np.frombuffer(b"".join(filter(None, vectors)), np.int8).reshape(-1, DIMENSIONS)
         at = at[self.embedded[at]]
-        self._vectors[at], self._signs[:, at] = block, _signs(block).T
+        self._vectors[at], self._signs[:, at] = block, signs(block).T
 
     def _grow(self, size: int) -> None:
         def grown(old: Array) -> Array:
@@ -134,7 +131,3 @@ class Corpus:
 def corpus_of(path: Path, chats: bool) -> Corpus:
     """One for each file, so that opening a store again does not load it again."""
     return Corpus(chats)
-
-
-def _signs(vectors: Array) -> Array:
-    return np.packbits(vectors > 0, axis=-1).view(np.uint64)

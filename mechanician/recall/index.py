@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mechanician.recall.corpus import Corpus
     from mechanician.recall.meaning import Model
 
-VERSION = 2
+VERSION = 3
 
 Progress = Callable[[int, int], None]  # how many are done, and of how many
 
@@ -26,7 +26,7 @@ _TABLES = {
     "recall_state": "TABLE recall_state (version, epoch)",
     "recall_entries": """TABLE recall_entries (
         id INTEGER PRIMARY KEY, stamp INTEGER, key TEXT UNIQUE, length, traits, position,
-        thread, scope, author, role, day, text, vector)""",
+        thread, scope, author, role, day, text, vector, word_signs)""",
     "recall_words": """VIRTUAL TABLE recall_words USING fts5(
         words, columnsize = 0, tokenize = "ascii tokenchars '+#'''")""",
     "recall_postings": "VIRTUAL TABLE recall_postings USING fts5vocab(recall_words, instance)",
@@ -182,11 +182,11 @@ class Index:
                 query = f"SELECT id, text FROM {_WAITING} ORDER BY id DESC LIMIT ?"
                 rows = db.execute(query, [_EMBEDDING_BATCH]).fetchall()
             vectors = [
-                (model.stored(text), id, text) for id, text in rows if time.monotonic() < deadline
+                (*model.stored(text), id, text) for id, text in rows if time.monotonic() < deadline
             ]
             with self._database.write() as db:
                 db.executemany(
-                    f"UPDATE recall_entries SET vector = ?, stamp = {_NEXT_STAMP} "
+                    f"UPDATE recall_entries SET vector = ?, word_signs = ?, stamp = {_NEXT_STAMP} "
                     "WHERE id = ? AND text = ?",  # It may have been changed or forgotten since.
                     vectors,
                 )
@@ -218,8 +218,9 @@ def _add(db: sqlite3.Connection, entries: list[Entry]) -> None:
     for order, entry in enumerate(entries, stamp):
         found, row = analysed(entry, order)
         [(id,)] = db.execute(
-            """INSERT INTO recall_entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)
+            """INSERT INTO recall_entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)
             ON CONFLICT (key) DO UPDATE SET vector = iif(text = ?11, vector, NULL),
+            word_signs = iif(text = ?11, word_signs, NULL),
             (stamp, length, traits, position, thread, scope, author, role, day, text)
             = (?1, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) RETURNING id""",
             (order, entry.key, *row),

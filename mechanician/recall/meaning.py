@@ -7,24 +7,35 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mechanician import files
+from mechanician.recall.words import COMMON
 from mechanician.text import well_formed
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 DIMENSIONS = 384
 SCALE = 400  # No component of its unit vectors comes near 127 / 400, so each fits one byte.
 MAX_TOKENS = 256
-MAX_QUERY_TOKENS = 64
+MAX_WORDS = 48
+MAX_QUERY_TOKENS = 48
+MAX_QUERY_WORDS = 8
 CONNECT_SECONDS = 3
 
 _FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
 
 Array = NDArray[Any]
+
+
+class Meaning(NamedTuple):
+    """Of a query."""
+
+    vector: Array  # of the whole, in which rare words count for more
+    words: Array  # the signs of its main words' vectors
+    shares: Array  # how much each of those counts
 
 
 class Model:
@@ -34,36 +45,55 @@ class Model:
 
         tokenizer, weights = (folder / name for name in _FILES)
         self._tokenizer = tokenizers.Tokenizer.from_file(tokenizer).compile()
-        self._cut = {n: tokenizers.Truncation(max_length=n) for n in (MAX_TOKENS, MAX_QUERY_TOKENS)}
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
 
-    def stored(self, text: str) -> bytes:
-        vector = _unit(self._read(text, MAX_TOKENS)[1].sum(axis=0))
-        return bytes((vector * SCALE).round().clip(-127, 127).astype(np.int8))
+    def stored(self, text: str) -> tuple[bytes, bytes]:
+        """The text's vector, and the signs of its words' vectors."""
+        words, vectors = self._read(text, MAX_TOKENS)
+        whole = (_unit(vectors.sum(axis=0)) * SCALE).round().clip(-127, 127).astype(np.int8)
+        return whole.tobytes(), signs(vectors[_telling(words)[:MAX_WORDS]]).tobytes()
 
-    def query(self, text: str, weight: Callable[[str], float]) -> Array:
-        """A unit vector in which each word counts by its weight."""
-        pieces, vectors = self._read(text, MAX_QUERY_TOKENS)
-        words: list[list[str]] = []
-        for piece in pieces:
-            if piece.startswith("##"):
-                words[-1].append(piece[2:])
-            else:
-                words.append(["" if piece in ("[CLS]", "[SEP]", "[UNK]") else piece])
-        weights = np.repeat([weight("".join(word)) for word in words], list(map(len, words)))
-        return _unit(weights.astype(np.float32) @ vectors)
+    def query(self, text: str, weight: Callable[[str], float]) -> Meaning:
+        words, vectors = self._read(text, MAX_QUERY_TOKENS)
+        weights = np.array(list(map(weight, words)), np.float32)
+        chosen = sorted(_telling(words), key=lambda at: -weights[at])[:MAX_QUERY_WORDS]
+        shares = weights[chosen] / weights[chosen].sum()
+        return Meaning(_unit(weights @ vectors), signs(vectors[chosen]), shares)
 
     def _read(self, text: str, limit: int) -> tuple[list[str], Array]:
+        """Each word, with its vector in context. Of a long text, the start and the end."""
+        tokens = self._tokenizer.encode(well_formed(text), padding=None, truncation=None).ids
+        if len(tokens) > limit:
+            tokens = tokens[: limit // 2] + tokens[-limit // 2 :]
         # One text at a time: in a batch, this quantised model gives other vectors.
-        tokens = self._tokenizer.encode(
-            well_formed(text), padding=None, truncation=self._cut[limit]
-        )
-        ids = np.array([tokens.ids], np.int64)
+        ids = np.array([tokens], np.int64)
         inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        return self._tokenizer.decode_tokens(tokens), self._session.run(None, inputs)[0][0]
+        pieces = self._tokenizer.decode_tokens(tokens)
+        starts = [at for at, piece in enumerate(pieces) if not piece.startswith("##")]
+        words = " ".join(pieces).replace(" ##", "").split(" ")
+        return words, np.add.reduceat(self._session.run(None, inputs)[0][0], starts)
+
+
+def signs(vectors: Array) -> Array:
+    """Six integers for each vector. Comparing these is much faster, and nearly as good."""
+    return np.packbits(vectors > 0, axis=-1).view(np.uint64)
+
+
+def distances(sign_columns: Array, other: Array) -> Array:
+    """In how many signs each vector differs from another."""
+    total = np.zeros(sign_columns.shape[1], np.int16)
+    for column, bits in zip(sign_columns, other, strict=True):
+        total += np.bitwise_count(column ^ bits)
+    return total
+
+
+def _telling(words: list[str]) -> list[int]:
+    """Where each word that carries meaning first stands."""
+    telling = {word for word in words if word.isalnum() and len(word) > 1} - COMMON
+    return sorted(map(words.index, telling)) or [0]
 
 
 def load_model(download_seconds: float | None) -> Model | None:

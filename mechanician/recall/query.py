@@ -54,13 +54,13 @@ class Query:
         # People rarely write their own name, so a speaker's name is no use as a word.
         wanted = [w for w in self.words if not (corpus.chats and w in names)] or self.words
         self.terms = self._look_up(wanted)
-        self.vector = model.query(spaced(text), self._weight) if model else None
+        self.meaning = model.query(spaced(text), self._weight) if model else None
 
     def rarity(self, word: str) -> float:
         return _rarity(self._frequency[word], self._corpus.size)
 
     def _weight(self, word: str) -> float:
-        term = "".join(terms(word)[:1])
+        term = "".join(terms(word)[:1]) if word.isalnum() else ""
         return self.rarity(term) if term in self._frequency and len(term) > 1 else 0.3
 
     def _estimate(self, word: str) -> float:

@@ -8,27 +8,31 @@ import numpy as np
 from mechanician.recall import dates
 from mechanician.recall.analysis import ASKS, ENDS_ASKING, NAMES_THINGS, TELLS_TIME
 from mechanician.recall.corpus import REACH, Corpus
-from mechanician.recall.meaning import Array, Model
+from mechanician.recall.meaning import DIMENSIONS, Array, Meaning, Model, distances
 from mechanician.recall.query import Query
 
-SHORTLIST = 150
+SHORTLIST = 80
 NEAREST = 2000
 LEAST_SIMILARITY = 0.25  # for an entry that has nothing else in common with the query
 
+_TYPICAL_CLOSENESS = 0.25
+
 # Fitted by benchmarks/recall.py: notes, notes with MiniLM, chats, chats with MiniLM.
 WEIGHTS = {
-    "words": (6.4, 2.4, 4.8, 3.1),
-    "surrounding words": (0.9, 1.9, 2.8, 2.4),
+    "words": (6.3, 1.4, 5.0, 2.2),
+    "surrounding words": (0.9, 0.6, 3.3, 1.4),
     "speaker": (1.9, 1.3, 2.3, 2.4),
     "date": (5.8, 5.2, 5.8, 5.5),
     "tells when": (0.9, 0.9, 2.0, 2.1),
     "tells time": (0, 0, 0.4, 0.5),
-    "names things": (0.6, 0.6, 0.6, 0.6),
+    "names things": (0, 0, 0.5, 0.5),
     "only asks": (0, 0, -0.6, -0.6),
-    "length": (0, 0, 0.2, 0.2),
-    "meaning": (0, 8.3, 0, 4.2),
+    "length": (0, 0, 0.5, 0),
+    "meaning": (0, 5.4, 0, 2.5),
     "question's meaning": (0, 0, 0, 2.4),
-    "surrounding meaning": (0, 0, 0, 3.8),
+    "surrounding meaning": (0, 0, 0, 2.6),
+    "like words": (0, 6.5, 0, 3.2),
+    "surrounding like words": (0, 4.2, 0, 5.6),
 }
 
 
@@ -59,10 +63,13 @@ class Ranking:
         for row, term in zip(self.counts, query.terms, strict=True):
             at = np.searchsorted(term.ids, ids).clip(max=len(term.ids) - 1)
             row[:] = term.counts[at] * (term.ids[at] == ids)
-        self.embedded = corpus.embedded[ids] & (query.vector is not None)
+        self.embedded = corpus.embedded[ids] & bool(query.meaning)
         self.similarity = np.zeros(len(ids))
-        if query.vector is not None:
-            self.similarity = corpus.similarity(query.vector, ids) * self.embedded
+        self.closeness = np.zeros((0, len(ids)))  # of each query word to an entry's nearest word
+        if query.meaning and self.embedded.any():
+            self.similarity = corpus.similarity(query.meaning.vector, ids) * self.embedded
+            self.closeness = np.zeros((len(query.meaning.words), len(ids)))
+            self.closeness[:, self.embedded] = _closeness(db, query.meaning, ids[self.embedded])
 
     def matches(self) -> Array:
         """The entries that have something in common with the query."""
@@ -95,9 +102,6 @@ class Ranking:
         nearby += 0.3 * self._from(2, counts) + 0.15 * self._from(-2, counts)
         words = self._bm25(counts + nearby, 0.3 + 0.3 * length)
         window = self._around(length, REACH) / (2 * REACH + 1)
-        # An entry that waits to be embedded is taken to mean what its words suggest.
-        typical = self.similarity.sum() / max(self.embedded.sum(), 1)
-        meaning = np.where(self.embedded, self.similarity - typical, 0.4 * words)
         return {
             "words": words,
             "surrounding words": self._bm25(self._around(counts, REACH), 0.5 + 0.5 * window),
@@ -108,9 +112,28 @@ class Ranking:
             "names things": self._trait(NAMES_THINGS),
             "only asks": self._trait(ENDS_ASKING),
             "length": np.log(length.clip(max=2)),
-            "meaning": meaning * self.embedded.any(),
-            "question's meaning": self._from(1, meaning * asks) * self.embedded.any(),
-            "surrounding meaning": self._around(meaning, 2) / 5 * self.embedded.any(),
+            **self._meaning_signals(words),
+        }
+
+    def _meaning_signals(self, words: Array) -> dict[str, Array]:
+        if not (self.query.meaning and self.embedded.any()):
+            return {}
+
+        def centred(values: Array) -> Array:
+            """An entry that waits to be embedded is taken to mean what its words suggest."""
+            typical = values[..., self.embedded].mean(axis=-1, keepdims=True)
+            return np.where(self.embedded, values - typical, 0.4 * words)
+
+        asks, shares = self._trait(ASKS), self.query.meaning.shares
+        whole, own = centred(self.similarity), centred(self.closeness) + _TYPICAL_CLOSENESS
+        beside = {steps: self._from(steps, own) for steps in range(-REACH, REACH + 1) if steps}
+        reply = beside[1] * (0.8 + 0.2 * self._from(1, asks))
+        return {
+            "meaning": whole,
+            "question's meaning": self._from(1, whole * asks),
+            "surrounding meaning": self._around(whole, 2) / 5,
+            "like words": shares @ np.max([own, reply, 0.8 * beside[-1], 0.8 * beside[2]], axis=0),
+            "surrounding like words": shares @ np.max([own, *beside.values()], axis=0),
         }
 
     def _shortlist(self, wanted: Array, prior: Array, limit: int) -> Array:
@@ -120,9 +143,9 @@ class Ranking:
             length = corpus.columns["length"][term.ids] / corpus.mean_length
             scores[term.ids] += term.rarity * term.counts / (term.counts + 0.5 + 0.5 * length)
         scores = scores / scores.max(initial=1e-9) + prior
-        if query.vector is not None:
-            near = corpus.roughly_nearest(query.vector, wanted, NEAREST)
-            scores[near] += corpus.similarity(query.vector, near)
+        if query.meaning:
+            near = corpus.roughly_nearest(query.meaning.vector, wanted, NEAREST)
+            scores[near] += corpus.similarity(query.meaning.vector, near)
         ids = np.flatnonzero(wanted & (scores > 0))
         if len(ids) > (size := max(SHORTLIST, limit)):
             ids = ids[np.argpartition(ids * -1e-12 - scores[ids], size)[:size]]
@@ -151,3 +174,12 @@ class Ranking:
         np.cumsum(values, axis=-1, out=totals[..., 1:])
         first, last = np.searchsorted(self._lines, [self._lines - reach, self._lines + reach + 1])
         return np.asarray(totals[..., last] - totals[..., first])
+
+
+def _closeness(db: sqlite3.Connection, meaning: Meaning, ids: Array) -> Array:
+    query = "SELECT word_signs FROM json_each(?) CROSS JOIN recall_entries e ON e.id = value"
+    blobs = [blob for (blob,) in db.execute(query, [str(ids.tolist())])]
+    columns = np.frombuffer(b"".join(blobs), np.uint64).reshape(-1, DIMENSIONS // 64).T.copy()
+    starts = np.cumsum([0, *map(len, blobs[:-1])]) // (DIMENSIONS // 8)
+    least = [np.minimum.reduceat(distances(columns, word), starts) for word in meaning.words]
+    return 1 - 2 * np.array(least) / DIMENSIONS

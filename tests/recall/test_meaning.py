@@ -65,11 +65,12 @@ def test_forgetting_erases_the_vector(filled, home):
     from mechanician.recall.meaning import load_model
 
     filled.embed()
-    vector = load_model(None).stored("diet: I am vegetarian")[:32]
+    vectors = [each[:32] for each in load_model(None).stored("diet: I am vegetarian")]
 
     def stored():
-        return any(vector in path.read_bytes() for path in home.rglob("*") if path.is_file())
+        data = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+        return [vector in data for vector in vectors]
 
-    assert stored()
+    assert all(stored())
     filled.forget("diet")
-    assert not stored()
+    assert not any(stored())
