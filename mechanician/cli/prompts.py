@@ -47,9 +47,10 @@ def list_prompts(kind: str | None, as_json: bool) -> None:
 
         say_json([asdict(each) | {"path": str(library.path(each.name))} for each in prompts])
     else:
+        width = max((len(each.usage) for each in prompts), default=0)
         for each in prompts:
             yours = "" if library.path(each.name).parent == SHIPPED else " (yours)"
-            say(f"{each.usage:<25} {one_line(each.description)}{yours}")
+            say(f"{each.usage:<{width}}  {one_line(each.description)}{yours}")
     for problem in problems:
         warn(problem)
 

@@ -248,3 +248,11 @@ def test_jupyter_export_runs_only_python_cells_and_omits_hidden_ones():
     assert [each.source for each in prose[:2]] == ["**You**\n\nHi", "**Answer**\n\nHello"]
     assert [each.cell_type for each in prose] == ["markdown"] * 3
     assert (code.cell_type, code.source, code.outputs[0].text) == ("code", "1 + 1", "2\n")
+
+
+def test_a_file_of_format_version_1_still_opens_with_nothing_stale():
+    notebook = NotebookFile(Path(__file__).with_name("samples") / "version-1.md").load()
+    assert [len(cell.alternates) for cell in notebook.cells] == [1, 1, 1, 1, 2, 2]
+    assert notebook.cells[1].current.output == "3.5\n"
+    assert notebook.cells[4].alternates[0].messages[0].calls[0].name == "create_note"
+    assert not any(map(notebook.is_due, range(6)))

@@ -81,7 +81,7 @@ def test_python_runs_only_when_approved_and_sees_the_cells_above(server):
     done = mechanician("run", FILE)
     assert done.returncode == 1 and "-y" in done.stderr and not Path("ran").exists()
     terminal = pexpect.spawn(COMMAND, ["run", str(FILE)], timeout=60)
-    terminal.expect(r"x = 6\s+open(.|\n)*Run 1 Python cell\?")
+    terminal.expect(r"x = 6.*\n.*open.*Run it\?")
     terminal.sendline("y")
     terminal.expect(pexpect.EOF)
     assert Path("ran").exists()
