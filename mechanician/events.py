@@ -69,7 +69,7 @@ class Receipt:
 
     def __str__(self) -> str:
         subject = f"{self.action} {one_line(self.name)}".strip()
-        detail = f": {one_line(self.detail, 160)}" if self.detail else ""
+        detail = f": {one_line(self.detail, 160)}" if self.detail not in ("", self.name) else ""
         return f"{subject}{detail} ({self.notepad})"
 
 

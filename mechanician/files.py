@@ -61,7 +61,16 @@ def decode(data: bytes, source: object) -> str:
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    if path.is_relative_to(INSTRUCTIONS):  # Ours are UTF-8, and the decoder takes 70 ms to load.
+        return _read_utf8(path)
     return decode(read_bytes(path, limit), path)
+
+
+def _read_utf8(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise not_utf8(path, error) from error
 
 
 def read_json(path: Path) -> object:

@@ -27,8 +27,13 @@ _OUR_PREFIXES = (
 working_folder_trusted = True
 
 
-def _setting(kind: Any, wanted: str, empty: Callable[[], Any] = lambda: None) -> Any:
-    return field(default_factory=empty, metadata={"kind": kind, "wanted": wanted})
+def _setting(
+    kind: Any,
+    wanted: str,
+    empty: Callable[[], Any] = lambda: None,
+    fits: Callable[[Any], object] = lambda value: True,
+) -> Any:
+    return field(default_factory=empty, metadata={"kind": kind, "wanted": wanted, "fits": fits})
 
 
 @dataclass
@@ -36,9 +41,13 @@ class Settings:
     model: str | None = _setting(str, "text")
     store: str | None = _setting(str, "text")
     persona: str | None = _setting(str, "text")
-    temperature: float | None = _setting(int | float, "a number")
-    context_tokens: int | None = _setting(int, "a whole number")
-    notepads: list[str] = _setting(list, "a list of names", lambda: ["default"])
+    temperature: float | None = _setting(
+        int | float, "a number from 0 to 2", fits=lambda t: 0 <= t <= 2
+    )
+    context_tokens: int | None = _setting(
+        int, "a whole number, at least 1000", fits=lambda n: n >= 1000
+    )
+    notepads: list[str] = _setting(list, "a list of one or more names", lambda: ["default"], len)
     read_only_notepads: list[str] = _setting(list, "a list of names", list)
     confirm_notes: bool = _setting(bool, "true or false", bool)
     tools: list[str] = _setting(list, "a list of tool specs", list)
@@ -163,9 +172,8 @@ def _apply(settings: Settings, table: JsonObject, path: Path) -> None:
         kind = known[name]["kind"]
         if kind is list and isinstance(value, str):
             value = [value]
-        if not isinstance(value, kind) or (
-            isinstance(value, list) and not all(isinstance(item, str) for item in value)
-        ):
+        all_text = not isinstance(value, list) or all(isinstance(item, str) for item in value)
+        if not (isinstance(value, kind) and all_text and known[name]["fits"](value)):
             raise InputError(f"{path}: {key} must be {known[name]['wanted']}, not {value!r}.")
         setattr(settings, name, getattr(settings, name) | value if kind is dict else value)
         settings.origins[name] = str(path)

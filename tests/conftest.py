@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from support.model_server import ModelServer
 
 from mechanician import settings
 
@@ -33,3 +34,11 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs ../shared/data")
     return folder
+
+
+@pytest.fixture
+def model():
+    """A scripted model server that the environment points at. Unscripted, it says "Fine."."""
+    with ModelServer(then="Fine.") as server:
+        os.environ.update(server.environment())
+        yield server

@@ -1,7 +1,7 @@
 import json
 import sys
 import threading
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from mechanician.errors import InputError, MechanicianError
 from mechanician.events import Event
 from mechanician.notebook import Attachment, ChatSettings
 from mechanician.notebook.attachments import read_attachment
-from mechanician.shell.equipment import note_equipment
+from mechanician.shell.equipment import note_equipment, notepad_tools
 from mechanician.shell.screen import Screen
 from mechanician.shell.state import confirm_download, memory_hint
 from mechanician.shell.views import View, view_for
@@ -49,7 +49,12 @@ def command(
     out, errors = Screen(sys.stdout), Screen(sys.stderr)
     view = _JsonView(out, errors) if as_json else view_for(out, errors)
     # Whatever a tool prints must not mix with the answer.
-    with chat.ai as ai, redirect_stdout(sys.stderr):
+    with chat.ai as ai, redirect_stdout(sys.stderr), ExitStack() as reads:
+        # A script could not tell an answer made without its notes from a good one.
+        memory = notepad_tools(ai)
+        for store in memory.stores if memory else ():
+            reads.enter_context(store.reading())
+            store.head()
         if at_terminal():
             ai.approvals.ask = ai.approvals.ask or view.approve
         if options.code:

@@ -1,5 +1,6 @@
 """The options that the shell, `ask` and `run` share, and the AI that they describe."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -52,7 +53,7 @@ class ChatOptions:
         from mechanician.cli.terminal import agrees
 
         question = f"This notebook asks for the model {spec}, which would see your notes. Use it?"
-        return self.yes or spec == self.model or agrees(question)
+        return self.yes or spec in (self.model, os.getenv("MECHANICIAN_MODEL")) or agrees(question)
 
     def over(self, outer: "ChatOptions") -> "ChatOptions":
         """Options before the subcommand count too, as in `mechanician -t weather ask ...`."""

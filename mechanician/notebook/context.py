@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from mechanician.messages import AssistantMessage, Fact, Message, ToolResult, UserMessage
 from mechanician.notebook.cells import Alternate, Cell, Kind
+from mechanician.notebook.markdown_sections import fenced
 from mechanician.notebook.notebook import Notebook
 
 INTERRUPTED = "Interrupted before it gave a result. It may or may not have taken effect."
@@ -38,8 +39,8 @@ def cell_messages(
 def input_text(cell: Cell) -> str:
     alternate = cell.current
     if cell.kind is Kind.PYTHON:
-        output = f"\nOutput:\n```\n{alternate.output}\n```" if alternate.output else ""
-        return f"```python\n{alternate.text}\n```{output}"
+        output = f"\nOutput:\n{fenced(alternate.output)}" if alternate.output else ""
+        return fenced(alternate.text, "python") + output
     text = alternate.text if alternate.prompt is None else alternate.prompt
     if not alternate.attachments:
         return text

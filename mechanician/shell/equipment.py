@@ -39,8 +39,8 @@ def swap_tools(ai: TAGAI, old: Iterable[AITools], new: Iterable[AITools]) -> Non
     place = next((n for n, each in enumerate(ai.toolbox.sets) if id(each) in leaving), len(sets))
     sets[place:place] = new
     ai.toolbox = Toolbox(sets, ai.toolbox.tool_instructions)
-    for each in leaving.values():
-        each.close_tools()
+    for key in leaving.keys() - map(id, sets):
+        leaving[key].close_tools()
 
 
 def add_tools(ai: TAGAI, spec: str, settings: Settings, reload: bool = False) -> None:

@@ -59,8 +59,7 @@ def with_paste_escaped(shell: Shell, line: str, pasted: list[tuple[int, int]]) -
     marked = (
         bare.startswith("/")
         or classify(bare)[0] is not Kind.CHAT
-        or (bare.startswith("'' ")
-        and shell.code)
+        or (bare.startswith("'' ") and shell.code)
     )
     return "\\" * (starts_pasted and marked) + line
 

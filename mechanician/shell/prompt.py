@@ -28,7 +28,7 @@ class _ArchiveHistory(History):
 
     def __init__(self, shell: Shell) -> None:
         super().__init__()
-        self._archive = shell.archive
+        self._shell, self._archive = shell, shell.archive
 
     def load_history_strings(self) -> Iterable[str]:
         with suppress(StoreError):  # Saving the chat reports a broken archive.
@@ -41,7 +41,7 @@ class _ArchiveHistory(History):
     def store_string(self, string: str) -> None:
         with suppress(StoreError):
             if self._archive:
-                self._archive.add_input(string)
+                self._archive.add_input(string, self._shell.notebook.id)
 
     def add(self, line: str) -> None:
         if line not in self._loaded_strings[:1]:

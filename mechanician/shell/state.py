@@ -48,6 +48,7 @@ class Shell:
         self.evaluating: Cell | None = None
         self.removed: list[tuple[Cell, int]] = []  # for /redo, with the index each had
         self.kept_edits: dict[str, Path] = {}  # by the text that each started from
+        self._stale: set[str] = set()  # cells that the user has been told of
         self.history_changed = False
         self.done = self.failed = False
         if self.ai.approvals.ask is None and at_terminal():
@@ -142,9 +143,11 @@ class Shell:
         """After a change to the cells: the notes follow, and the user sees what went stale."""
         self.view.report(self.ai.sync_memory())
         cells = self.notebook.cells
-        if stale := [str(n + 1) for n in range(len(cells)) if self.notebook.is_stale(n)]:
-            listed = ", ".join(stale[:8]) + ", …" * (len(stale) > 8)
-            self.say(f"Stale now: cell {listed}. /update answers again.", DIM)
+        stale = {cell.id: n for n, cell in enumerate(cells, 1) if self.notebook.is_stale(n - 1)}
+        if stale.keys() - self._stale:
+            listed = ", ".join(map(str, [*stale.values()][:8])) + " …" * (len(stale) > 8)
+            self.say(f"Stale now: {listed}. /update answers those cells again.", DIM)
+        self._stale = set(stale)
 
 
 def memory_hint(ai: TAGAI, cell: Cell, cure: str) -> str:

@@ -80,7 +80,7 @@ class View:
 
     def approve(self, call: ToolCall, reason: str) -> Decision:
         with self._paused():
-            self._aside(f"{call.name} {_arguments(call)}", YELLOW)
+            self._aside(f"{call.name} {_arguments(call, in_full=True)}", YELLOW)
             reply = ask(f"Run it? Asking because {reason}. [y] once, [a] always, [N] no:").lower()
         return "always" if reply in ("a", "always") else "once" if reply in _YES else "no"
 
@@ -245,10 +245,15 @@ def call_line(call: ToolCall) -> str:
     return one_line(f"{call.name} {_arguments(call)}", 120)
 
 
-def _arguments(call: ToolCall) -> str:
+def _arguments(call: ToolCall, in_full: bool = False) -> str:
+    def shown(value: object) -> str:
+        if in_full and isinstance(value, str) and "\n" in value:  # Code reads best as code.
+            return "".join(f"\n  │ {line}" for line in value.split("\n")) + "\n"
+        return json.dumps(value, ensure_ascii=False)
+
     try:
         pairs = json.loads(call.arguments).items()
-        return " ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in pairs)
+        return " ".join(f"{name}={shown(value)}" for name, value in pairs).rstrip("\n")
     except (ValueError, AttributeError, RecursionError):
         return call.arguments
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from importlib import import_module
 from typing import Any, Self, TypeVar, overload
 
 from mechanician.connectors import Connector, connect
@@ -14,6 +15,7 @@ from mechanician.tagai.approval import Approvals, Approver
 from mechanician.tagai.engine import Engine
 from mechanician.tagai.memory import follow_notebook
 from mechanician.tagai.structured import Shape
+from mechanician.text import one_line
 from mechanician.tools.toolbox import Toolbox, ToolSource
 
 Model = TypeVar("Model")
@@ -49,6 +51,7 @@ class TAGAI(Engine):
         )
         self.name = name
         self.notebook = notebook or Notebook()
+        self._ran: set[str] = set()  # Python alternates whose variables are in the kernel
 
     def submit_prompt(self, text: str, *, attachments: Iterable[Attachment] = ()) -> str:
         """Run the whole loop and return the final text."""
@@ -85,19 +88,24 @@ class TAGAI(Engine):
         else:
             yield from self.answer(self.notebook, cell, shape)
 
-    def run_notebook(self, indexes: Iterable[int] | None = None) -> Events:
+    def run_notebook(self) -> Events:
         """Evaluate the unanswered and stale cells from the top. Python cells need approval."""
-        for index in range(len(self.notebook.cells)) if indexes is None else indexes:
-            cell = self.notebook.cells[index]
-            if not self.notebook.is_due(index):
+        notebook = self.notebook
+        code = [cell for cell in notebook.cells if cell.kind is Kind.PYTHON and not cell.hidden]
+        for index, cell in enumerate(notebook.cells):
+            if not notebook.is_due(index):
                 continue
             if cell.kind is Kind.PYTHON:
-                call = ToolCall(cell.id, "python", json.dumps({"code": cell.current.text}))
-                try:
-                    self.approvals.require(call, "it is code from a notebook")
-                except ToolError:
+                # A new kernel needs the variables of the finished cells above.
+                above = code[: code.index(cell)]
+                missing = [each for each in above if each.current.id not in self._ran]
+                if not self._may_run([*missing, cell]):
                     yield Notice(f"Cell {index + 1} was not run: Python code needs approval.")
                     continue
+                for each in missing:
+                    self._ran.add(each.current.id)
+                    list(self.kernel.run(each.current.text))
+            yield Notice(f"Cell {index + 1}: {one_line(cell.current.text, 70)}")
             yield from self.evaluate(cell)
 
     @overload
@@ -135,6 +143,7 @@ class TAGAI(Engine):
 
     def preview(self) -> Request:
         """The request that the next message would join."""
+        self.toolbox.finish_starting()
         cell = Cell(Kind.CHAT, [Alternate("…")])
         return self.prepare(self.notebook, len(self.notebook.cells), cell).builder.build()
 
@@ -147,8 +156,8 @@ class TAGAI(Engine):
         connector.warm_up()
         tools = self.offered(settings).values()
         specs = tuple(each.tool.spec for each in tools)
-        guidance = self.toolbox.guidance(tools)
-        connector.prime(Request((), self.instructions(settings), guidance, tools=specs))
+        connector.prime(Request((), self.instructions(settings), tools=specs))
+        import_module("jsonschema")  # The first call's arguments are checked with it.
 
     def __enter__(self) -> Self:
         return self
@@ -156,10 +165,20 @@ class TAGAI(Engine):
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def _may_run(self, cells: list[Cell]) -> bool:
+        code = "\n\n".join(cell.current.text for cell in cells)
+        try:
+            call = ToolCall(cells[-1].id, "python", json.dumps({"code": code}))
+            self.approvals.require(call, "it is code from a notebook")
+        except ToolError:
+            return False
+        return True
+
     def _run_python(self, cell: Cell) -> Iterator[Event]:
         alternate = cell.current
         alternate.status = Status.INTERRUPTED
         alternate.basis = self.notebook.basis(self.notebook.index(cell))
+        self._ran.add(alternate.id)
         output = self.kernel.run(alternate.text)
         try:
             for text in output:

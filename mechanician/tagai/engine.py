@@ -100,7 +100,7 @@ class Engine:
     def answer(self, notebook: Notebook, cell: Cell, shape: Shape | None) -> Iterator[Event]:
         if self.toolbox.is_starting:
             yield Waiting("Starting tools")
-            yield from map(Notice, self.toolbox.finish_starting())
+        yield from map(Notice, self.toolbox.finish_starting())
         index = notebook.index(cell)
         try:
             prepared = self.prepare(notebook, index, cell, shape)

@@ -84,7 +84,10 @@ class NotepadAITools(AITools):
         notepads = [store.name for store in self.stores]
         with closing(Archive()) as archive:
             hits = archive.search(query, notepads=notepads, exclude_chat=current_caller().chat_id)
-        lines = (f"- {hit.created_at[:10]}: {quoted(hit.excerpt)}" for hit in hits)
+        lines = (
+            f"- {hit.created_at[:10]}, {one_line(hit.speaker)}: {quoted(hit.excerpt)}"
+            for hit in hits
+        )
         return "\n".join(lines) or "No earlier chat matches."
 
     def delete_note(self, note_name: str, notepad: str | None = None) -> str:

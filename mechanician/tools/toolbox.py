@@ -40,7 +40,7 @@ class Toolbox:
         self.tool_instructions = tool_instructions
         self.tools: dict[str, Offered] = {}
         self._guidance: dict[int, str] = {}
-        self._starting = [each for each in self.sets if each.starts_slowly]
+        self._starting = list(self.sets)
         for each in self.sets:
             if not each.starts_slowly:
                 self._add(each)
@@ -49,29 +49,32 @@ class Toolbox:
 
     @property
     def is_starting(self) -> bool:
-        return bool(self._starting)
+        return any(each.starts_slowly for each in self._starting)
 
     def finish_starting(self) -> list[str]:
-        """Wait for slow tool sets. Returns what went wrong; the others go on without them."""
+        """Wait for slow sets, and make the schemas. Returns why any set is left out."""
         problems = []
         while self._starting:
+            owner = self._starting[0]
             try:
-                self._add(self._starting[0])
+                if owner.starts_slowly:
+                    self._add(owner)
+                self._guidance[id(owner)] = owner.get_ai_instructions().strip()
+                _ = [each.tool.spec for each in self.tools.values() if each.owner is owner]
             except MechanicianError as error:
-                problems.append(str(error))
+                if not (owner.tool_spec or owner.starts_slowly):
+                    raise  # A program's own tools are its own to fix.
+                problems.append(f"Going on without the tools {_label(owner)}. {error}")
+                self._guidance.pop(id(owner), None)
+                self.tools = {n: each for n, each in self.tools.items() if each.owner is not owner}
             del self._starting[0]
         return problems
 
     def guidance(self, offered: Iterable[Offered]) -> str:
         """The instructions of the sets in use, with shared text once."""
-        in_use = {id(each.owner) for each in offered}
-        with_tools = {id(each.owner) for each in self.tools.values()}
-        texts = []
-        for each in self.sets:
-            if id(each) in in_use or (id(each) not in with_tools and not each.starts_slowly):
-                if id(each) not in self._guidance:
-                    self._guidance[id(each)] = each.get_ai_instructions().strip()
-                texts.append(self._guidance[id(each)])
+        switched_off = {id(each.owner) for each in self.tools.values()}
+        switched_off -= {id(each.owner) for each in offered}
+        texts = (text for key, text in self._guidance.items() if key not in switched_off)
         return "\n\n".join(filter(None, dict.fromkeys(texts)))
 
     def run(self, call: ToolCall, caller: Caller | None = None) -> ToolResult:

@@ -159,6 +159,7 @@ def test_two_classes_share_one_file():
 
     assert ([*by_name(Shop())], [*by_name(Market())]) == (["echo"], ["sell"])
     toolbox = Toolbox([Shop(), Market()])
+    assert toolbox.finish_starting() == []
     assert toolbox.guidance(toolbox.tools.values()) == "Shared."
 
 

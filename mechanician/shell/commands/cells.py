@@ -1,7 +1,7 @@
 """Commands that rearrange the notebook."""
 
 from mechanician.errors import InputError
-from mechanician.notebook import Cell, Kind
+from mechanician.notebook import Cell
 from mechanician.shell.commands.command import Command
 from mechanician.shell.screen import DIM
 from mechanician.shell.state import Shell, confirm_download
@@ -121,16 +121,11 @@ def move(shell: Shell, numbers: str) -> None:
 
 def update(shell: Shell, _: str) -> None:
     """Answer the stale and unanswered cells"""
-    notebook, updated = shell.notebook, False
-    for index, cell in enumerate(notebook.cells):
-        if notebook.is_due(index):
-            updated = True
-            shell.say(f"{index + 1}> {as_typed(cell)}", "1")
-            if cell.kind is not Kind.PYTHON:
-                confirm_download(shell.ai, shell.yes)
-            shell.run_turn(shell.ai.run_notebook([index]))
-    if not updated:
+    if not any(map(shell.notebook.is_due, range(len(shell.notebook.cells)))):
         shell.say("Every answer is up to date.", DIM)
+        return
+    confirm_download(shell.ai, shell.yes)
+    shell.run_turn(shell.ai.run_notebook())
 
 
 COMMANDS = [

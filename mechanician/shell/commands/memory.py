@@ -98,6 +98,8 @@ def notepad(shell: Shell, names: str) -> None:
 def switch_notepads(shell: Shell, names: list[str]) -> None:
     old = shell.memory
     new = open_notepad_tools(names, shell.settings, beside=old.stores[0])
+    for store in new.stores:
+        store.head()  # If it cannot be read, the old ones stay open.
     new.ai_instructions, new.confirm_writes = old.ai_instructions, old.confirm_writes
     swap_tools(shell.ai, [old], [new])
 

@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 
 from mechanician.connectors.providers import PROVIDERS
 from mechanician.errors import InputError
+from mechanician.events import Notice
 from mechanician.messages import Json
 from mechanician.notebook import Cell, ChatSettings, Kind
 from mechanician.prompts.front_matter import parse_temperature
@@ -43,7 +44,7 @@ def _choose(shell: Shell, name: str, value: str) -> None:
 
 
 def set_setting(shell: Shell, argument: str) -> None:
-    """Show or change settings: /set [cell N|block|notebook|global] NAME VALUE"""
+    """Show or change settings; cell N, block or global before NAME picks the level"""
     words = argument.split()
     level = words.pop(0) if words and words[0] in _LEVELS else "notebook"
     cell = None
@@ -122,15 +123,20 @@ def tools(shell: Shell, argument: str) -> None:
     note_equipment(shell.ai)
     if argument:
         shell.notebook.save()
-    with shell.view.waiting("Starting tools"):
-        problems = shell.ai.toolbox.finish_starting()
+    _start_tools(shell)
     offered = shell.ai.offered(shell.ai.settings_in(shell.notebook))
     for name, each in shell.ai.toolbox.tools.items():
-        spec_ = each.tool.spec
-        mark = " (off)" if name not in offered else " (asks first)" * spec_.confirm
-        shell.say(one_line(f"{name}{mark}: {spec_.description}", shell.screen.size.columns - 1))
-    for line in problems or ([] if shell.ai.toolbox.tools else ["No tools are loaded."]):
-        shell.say(line, DIM)
+        mark = " (off)" if name not in offered else " (asks first)" * each.tool.spec.confirm
+        line = f"{name}{mark}: {each.tool.spec.description}"
+        shell.say(one_line(line, shell.screen.size.columns - 1))
+    if not shell.ai.toolbox.tools:
+        shell.say("No tools are loaded.", DIM)
+
+
+def _start_tools(shell: Shell) -> None:
+    with shell.view.waiting("Starting tools"):
+        problems = shell.ai.toolbox.finish_starting()
+    shell.view.report(map(Notice, problems))
 
 
 def _remove_tools(shell: Shell, spec: str) -> None:
@@ -156,6 +162,7 @@ def context(shell: Shell, argument: str) -> None:
     from mechanician.connectors.flatten import system_prompt, user_text
     from mechanician.messages import AssistantMessage, UserMessage
 
+    _start_tools(shell)
     request = shell.ai.preview()
     earlier = request.messages[:-1]
     full = argument == "full"

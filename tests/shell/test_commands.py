@@ -1,0 +1,112 @@
+"""The shell's commands, through piped input."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support.command import mechanician
+from support.model_server import call
+
+from mechanician.notebook import Archive
+from mechanician.notepads import open_notepad
+from mechanician.shell.commands import COMMANDS
+
+
+def chat(*lines, options=("-y",)):
+    return mechanician(*options, stdin="\n".join(lines))
+
+
+def words(request):
+    return [
+        re.sub(r"(?s)<context>.*?</context>\n", "", m["content"]) for m in request["messages"][1:]
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_each_piped_line_is_a_literal_message(model, encoding):
+    done = mechanician(stdin="café £5\r\n\r\n@Yoda ~\r\n~\r\n/bye\r\nnever\r\n".encode(encoding))
+    assert (done.returncode, done.stdout) == (0, "Fine.\n" * 3)
+    assert words(model.requests[-1])[::2] == ["café £5", "@Yoda ~", "~"]
+
+
+def test_piped_text_cannot_run_code_or_read_files_unasked(model):
+    done = chat(
+        "/$ touch ran", "/py open('ran', 'w')", "/file x", "/tools add os:system", options=()
+    )
+    assert done.returncode == 1 and done.stderr.count("only with --yes") == 4
+    assert not Path("ran").exists()
+
+
+def test_rearranging_cells(model):
+    Path("a.txt").write_text("file text")
+    model.add("A1", "B1", "B2")
+    lines = ["a", "b", "/again", "/prev", "/text t", "/file a.txt", "/$ echo private", "/hide 1"]
+    lines += [
+        "/move 3 1",
+        "/insert 1 /text first",
+        "/btw aside",
+        "/undo",
+        "/delete 5",
+        "/cells",
+        "c",
+    ]
+    done = chat(*lines)
+    assert (
+        done.stderr == "" and "private\n" in done.stdout and "notes are left alone" in done.stdout
+    )
+    assert words(model.requests[-1]) == ["first\n\nt\n\nb", "B1", "c"]
+
+
+def test_memory_by_hand_makes_no_request(model):
+    lines = ["/remember I like tea", "/remember I like tea", "/remember home = Bree", "/pin home"]
+    done = chat(*lines, "/notes", "/unpin home", "/notepad other", "/remember x", "/notes nothing")
+    assert "already noted" in done.stdout and "pinned)" in done.stdout
+    assert {n.name: n.value for n in open_notepad().list_notes()} == {
+        "I like tea": "I like tea",
+        "home": "Bree",
+    }
+    assert open_notepad("other").count() == 1 and model.requests == []
+
+
+def test_changing_model_persona_and_tools_keeps_the_chat(model):
+    model.add(call("create_note", name="home", value="Bree"))
+    done = chat(
+        *("hello", "/model anthropic:other", "/persona Yoda", "/tools add weather"),
+        *("/set block tools weather", "/set", "again", "/context"),
+    )
+    request = model.requests[-1]
+    assert request.path.endswith("/messages") and request["model"] == "other"
+    assert b"Yoda" in request.raw and b"hello" in request.raw and b"Bree" in request.raw
+    assert [each["name"] for each in request["tools"]] == ["get_weather"]
+    assert "weather (block)" in done.stdout and "cached" in done.stdout
+    mechanician("ask", "-c", "resumed")
+    assert model.requests[-1]["model"] == "other"
+
+
+def test_reload_picks_up_an_edited_tool(model):
+    Path("t.py").write_text("def word():\n    'A word.'\n    return 'old'\n")
+    model.add(call("word"), "Done.", call("word"), "Done.")
+    chat("one", "/$ sed -i s/old/new/ t.py", "/reload", "two", options=("-y", "-t", "t.py"))
+    assert [m["content"] for m in model.requests[-1]["messages"] if m["role"] == "tool"] == [
+        "old",
+        "new",
+    ]
+
+
+def test_fork_and_export(model):
+    chat("a", "b", "/fork 1", "c", "/export out.md", "/export out.ipynb")
+    assert sorted(each.cells for each in Archive().chats()) == [2, 2]
+    assert words(model.requests[-1]) == ["a", "Fine.", "c"]
+    assert "## You" in Path("out.md").read_text()
+    assert json.loads(Path("out.ipynb").read_text())["nbformat"] == 4
+
+
+def test_no_command_breaks_on_a_missing_or_wrong_argument(model):
+    os.environ["EDITOR"] = "true"
+    names = [name for name in COMMANDS if name not in ("/bye", "/py")]
+    lines = [f"{name} {argument}" for argument in ("", "²", "0", "99 x", "-1") for name in names]
+    done = chat(*lines, "/help")
+    assert "MECHANICIAN_DEBUG" not in done.stderr, done.stderr
+    assert all(command.usage in done.stdout for command in COMMANDS.values())
