@@ -13,6 +13,7 @@ GONE = "[forgotten]"
 MAX_PHRASE_WORDS = 40  # A longer line is looked for in pieces.
 
 _EVERYDAY = COMMON | {"true", "false", "null", "none", "yes", "okay", "forgotten"}
+_UNMISTAKABLE = 12  # characters; a shorter phrase counts only as whole words
 _SPACE = r"(?:\s|\\+[nrt])+"
 # Only scripts with spaces have word boundaries. In JSON text, a word may follow `\n`.
 _LETTER = "[0-9A-Za-z\u00c0-\u058f]"
@@ -107,6 +108,8 @@ def _spellings(phrase: str) -> set[str]:
 
 def _pattern(phrase: str) -> str:
     body = _SPACE.join(map(re.escape, phrase.split()))
+    if len(phrase) >= _UNMISTAKABLE:
+        return f"(?i){body}"
     before = rf"(?:(?<!{_LETTER})|(?<=\\[nrt]))" if re.match(_LETTER, phrase) else ""
     after = f"(?!{_LETTER})" if re.match(_LETTER, phrase[-1]) else ""
     return f"(?i){before}{body}{after}"

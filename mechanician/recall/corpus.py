@@ -84,7 +84,7 @@ class Corpus:
         return lines
 
     def similarity(self, vector: Array, ids: Array) -> Array:
-        return self._vectors[ids].astype(np.float32) @ (vector / SCALE)
+        return np.asarray(self._vectors[ids].astype(np.float32) @ (vector / SCALE))
 
     def roughly_nearest(self, vector: Array, wanted: Array, count: int) -> Array:
         ids = np.flatnonzero(wanted & self.embedded)

@@ -59,7 +59,7 @@ class Patience(NamedTuple):
 
 
 SEARCH = Patience(60, 10_000, 30, 0)
-TURN = Patience(5, 2_000, 3, 0.1)
+TURN = Patience(5, 2_000, 5, 0.1)
 
 
 class Index:
@@ -205,6 +205,8 @@ def _create(db: sqlite3.Connection) -> None:
     for name, definition in _TABLES.items():
         db.execute(f"DROP TABLE IF EXISTS {name}")
         db.execute(f"CREATE {definition}")
+    # Fewer segments make each word quicker to look up.
+    db.execute("INSERT INTO recall_words (recall_words, rank) VALUES ('automerge', 2)")
     db.execute("CREATE INDEX recall_changes ON recall_entries (stamp)")
     db.execute(f"CREATE INDEX recall_waiting ON {_WAITING.replace('WHERE', '(id) WHERE')}")
     db.execute("INSERT INTO recall_state VALUES (?, ?)", [VERSION, os.urandom(8)])

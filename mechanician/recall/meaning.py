@@ -21,7 +21,7 @@ DIMENSIONS = 384
 SCALE = 400  # No component of its unit vectors comes near 127 / 400, so each fits one byte.
 MAX_TOKENS = 256
 MAX_WORDS = 48
-MAX_QUERY_TOKENS = 48
+MAX_QUERY_TOKENS = 40
 MAX_QUERY_WORDS = 8
 CONNECT_SECONDS = 3
 

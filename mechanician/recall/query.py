@@ -13,8 +13,9 @@ from mechanician.recall.meaning import Array, Model
 from mechanician.recall.words import COMMON, is_character_pair, spaced, terms
 
 MAX_QUERY_CHARACTERS = 4000  # of a longer query, the start and the end count
-MAX_TERMS = 12  # the rarest
-MAX_POSTINGS = 30_000  # occurrences read for one query, rarest term first
+MAX_KEYWORDS = 100  # the longest
+MAX_TERMS = 12  # the rarest of those
+MAX_POSTINGS = 20_000  # occurrences read for one query, rarest term first
 MAX_VARIANT_POSTINGS = 500
 
 _SAMPLE = 16
@@ -47,7 +48,7 @@ class Query:
         capitalised = terms(" ".join(word for word in text.split() if word[0].isupper()))
         names = [t for t in capitalised if t in corpus.codes["author"] and t not in COMMON]
         self.author = names[0] if names else None
-        self.words = _keywords(text)
+        self.words, self.is_sentence = _keywords(text)
         self._frequency = {word: self._estimate(word) for word in self.words}
         pairs = "".join(w for w in self.words if self._frequency[w] and is_character_pair(w))
         self.words = [word for word in self.words if len(word) > 1 or word not in pairs]
@@ -78,8 +79,10 @@ class Query:
         for word in sorted(words, key=self._frequency.__getitem__):
             if len(found) == MAX_TERMS or (found and room <= 0):
                 break
-            if not self._frequency[word] and len(words) > MAX_TERMS:
+            if not self._frequency[word] and len(words) > MAX_TERMS:  # not worth trying variants
                 continue
+            if found and self._frequency[word] > 4 * room:
+                break
             exact = self._postings("term = ?", room + 1 if found else -1, word)
             room -= len(exact)
             if found and room < 0:
@@ -107,11 +110,15 @@ class Query:
         return np.fromstring(ids or "", np.int64, sep=",")
 
 
-def _keywords(text: str) -> list[str]:
-    """Common words count only in capitals, like `NOT`, or when there are no others."""
+def _keywords(text: str) -> tuple[list[str], bool]:
+    """The words that count, and whether there were others.
+
+    Common words count only in capitals, like `NOT`, or when they stand alone.
+    """
     found = list(dict.fromkeys(terms(text)))
     shouted = [] if text.isupper() else terms(" ".join(re.findall(r"\b[A-Z]{2,}\b", text)))
-    return [t for t in found if t in shouted or not (t in COMMON or t in _ASKING)] or found
+    kept = [t for t in found if t in shouted or not (t in COMMON or t in _ASKING)] or found
+    return sorted(kept, key=len, reverse=True)[:MAX_KEYWORDS], len(kept) < len(found)
 
 
 def _rarity(frequency: float, size: int) -> float:

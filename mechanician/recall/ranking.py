@@ -1,5 +1,6 @@
 """Scores entries for a query: a cheap pass over all, then every signal on a shortlist."""
 
+import re
 import sqlite3
 from functools import partial
 
@@ -12,10 +13,14 @@ from mechanician.recall.meaning import DIMENSIONS, Array, Meaning, Model, distan
 from mechanician.recall.query import Query
 
 SHORTLIST = 80
-NEAREST = 2000
+NEAREST = 1000
 LEAST_SIMILARITY = 0.25  # for an entry that has nothing else in common with the query
 
+# Not fitted, since the benchmark's questions are all sentences and hardly any holds a code.
+EXACT_WEIGHT = 6
+
 _TYPICAL_CLOSENESS = 0.25
+_NO_CODE = r"\D+|\d\d?(st|nd|rd|th)?|(19|20)\d\d"
 
 # Fitted by benchmarks/recall.py: notes, notes with MiniLM, chats, chats with MiniLM.
 WEIGHTS = {
@@ -73,12 +78,12 @@ class Ranking:
 
     def matches(self) -> Array:
         """The entries that have something in common with the query."""
-        shares = self.counts.any(axis=0)
+        shares = np.asarray(self.counts.any(axis=0))
         found = shares | (self.similarity >= LEAST_SIMILARITY) | (self._date > 0.5)
         if self._corpus.chats:
             found |= self._from(1, shares & self._trait(ASKS)) > 0
             if len(self.query.words) > 2:  # A question's answer may be nearby; a keyword is not.
-                found |= self._around(shares * 1.0, REACH) > 0
+                found |= self._around(shares, REACH) > 0
         return np.asarray(found)
 
     def best(self, among: Array) -> list[int]:
@@ -86,7 +91,9 @@ class Ranking:
         among = among & self._wanted
         if not among.any():
             return []
-        scores = sum(WEIGHTS[name][self.profile] * each for name, each in self.signals().items())
+        scores = EXACT_WEIGHT * self._exactness()
+        for name, values in self.signals().items():
+            scores += WEIGHTS[name][self.profile] * values
         order = np.lexsort((-self.ids, -scores))
         return [*self.ids[order[among[order]]].tolist()]
 
@@ -136,6 +143,13 @@ class Ranking:
             "surrounding like words": shares @ np.max([own, *beside.values()], axis=0),
         }
 
+    def _exactness(self) -> Array:
+        """Bare keywords, and codes like `AB-12`, mean just what they say."""
+        terms, holds = self.query.terms, self.counts >= 1
+        literal = [not (self.query.is_sentence and re.fullmatch(_NO_CODE, t.text)) for t in terms]
+        weights = np.array([term.rarity for term in terms]) * literal
+        return np.asarray((weights @ holds / max(weights.sum(), 1.0)) ** 2)
+
     def _shortlist(self, wanted: Array, prior: Array, limit: int) -> Array:
         corpus, query = self._corpus, self.query
         scores = np.zeros(len(wanted), np.float32)
@@ -182,4 +196,4 @@ def _closeness(db: sqlite3.Connection, meaning: Meaning, ids: Array) -> Array:
     columns = np.frombuffer(b"".join(blobs), np.uint64).reshape(-1, DIMENSIONS // 64).T.copy()
     starts = np.cumsum([0, *map(len, blobs[:-1])]) // (DIMENSIONS // 8)
     least = [np.minimum.reduceat(distances(columns, word), starts) for word in meaning.words]
-    return 1 - 2 * np.array(least) / DIMENSIONS
+    return np.asarray(1 - 2 * np.array(least) / DIMENSIONS)

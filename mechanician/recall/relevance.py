@@ -10,6 +10,13 @@ from mechanician.recall.ranking import Ranking
 from mechanician.recall.words import COMMON, terms
 
 FROM_TURN_BEFORE = 3
+MAX_DOUBTFUL = 4
+# Set on the tuning half of benchmarks/relevance.json.
+LEAST_SHARE = 0.15
+LEAST_EVIDENCE = 0.36
+CLEAR_EVIDENCE = 0.7
+
+_GLANCE = 1000  # characters
 
 _PLEASANTRIES = frozenset(
     terms(
@@ -35,14 +42,11 @@ _POINTERS = frozenset(
 
 
 def is_small_talk(message: str) -> bool:
-    words = {term for term in terms(message[:1000]) if term[0].isalnum()}
-    return not words or (
-        words <= COMMON | _CHATTER and bool(words & _PLEASANTRIES) and not _asks_about_self(words)
-    )
-
-
-def _asks_about_self(words: set[str]) -> bool:
-    return bool(words & {"who", "where", "what"} and words & {"i", "me", "my"})
+    words = {term for term in terms(message[:_GLANCE]) if term[0].isalnum()}
+    asks_about_self = words & {"who", "where", "what"} and words & {"i", "me", "my"}
+    if asks_about_self or not words <= COMMON | _CHATTER:
+        return False
+    return not words or bool(words & _PLEASANTRIES)
 
 
 def relevant_ids(
@@ -66,7 +70,7 @@ def relevant_ids(
 
 
 def _follows_up(message: str) -> bool:
-    words = terms(message[:1000])
+    words = terms(message[:_GLANCE])
     own = set(words) - COMMON - _VAGUE
     return (
         not own or words[0] == "and" or words[1:2] == ["about"] or not _POINTERS.isdisjoint(words)
@@ -74,17 +78,20 @@ def _follows_up(message: str) -> bool:
 
 
 def _is_relevant(ranking: Ranking) -> Array:
+    share = _share_of_words(ranking)
+    by_words = share >= max(LEAST_SHARE, share.max(initial=0) / 2)
+    evidence = ranking.similarity + ranking.closeness.max(axis=0, initial=0) / 2 + share / 5
+    best = np.sort(evidence)[::-1]
+    # Among many notes, some resemble any message by chance, so few doubtful ones get through.
+    doubtful = max(LEAST_EVIDENCE, best[MAX_DOUBTFUL - 1] if len(best) > MAX_DOUBTFUL else 0)
+    by_meaning = evidence >= max(min(doubtful, CLEAR_EVIDENCE), evidence.max(initial=0) / 2)
+    return np.where(ranking.embedded, by_meaning | (share >= 0.5), by_words)
+
+
+def _share_of_words(ranking: Ranking) -> Array:
+    """How much of the message each entry holds, by rarity. Its four rarest words are all of it."""
     query = ranking.query
-    telling = {
-        word: query.rarity(word)
-        for word in query.words
-        if word not in _VAGUE and word not in COMMON
-    }
+    telling = {word: query.rarity(word) for word in set(query.words) - _VAGUE - COMMON}
     weights = np.array([telling.get(term.text, 0) for term in query.terms])
-    shared = weights @ (ranking.counts >= 1)
-    share = shared / max(sum(sorted(telling.values())[-4:]), 1e-9)
-    similarity = ranking.similarity
-    by_meaning = (similarity + 0.3 * share >= 0.3) & (
-        similarity + 0.3 * share >= 0.65 * (similarity + 0.3 * share).max(initial=0)
-    )
-    return np.where(ranking.embedded, by_meaning, share >= max(0.15, share.max(initial=0) / 2))
+    whole = sum(sorted(telling.values())[-4:]) or 1
+    return np.asarray(weights @ (ranking.counts >= 1) / whole)

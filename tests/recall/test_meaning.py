@@ -61,6 +61,15 @@ def test_a_large_backlog_is_left_to_embed_which_reports_progress(filled, jsonl, 
 
 
 @pytest.mark.live
+def test_an_exact_code_beats_near_misses(store, jsonl):
+    orders = ({"name": f"note_{n}", "value": f"Order {n + 500} was shipped"} for n in range(60))
+    store.import_notes(jsonl(*orders))
+    for n in range(0, 60, 7):
+        for query in (f"note_{n}", f"what happened to order {n + 500}?"):
+            assert names(store.search_notes(query, 1)) == [f"note_{n}"]
+
+
+@pytest.mark.live
 def test_forgetting_erases_the_vector(filled, home):
     from mechanician.recall.meaning import load_model
 
