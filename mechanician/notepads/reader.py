@@ -118,10 +118,11 @@ class NotepadReader:
 
     def _everything(self) -> tuple[list[Entry], list[Note]]:
         """What a copy must have, as of one moment."""
-        return self._replica.read(
-            lambda view: (list(view.entries(COPIED)), list(view.notes("ORDER BY position"))),
-            ([], []),
-        )
+
+        def query(view: View) -> tuple[list[Entry], list[Note]]:
+            return list(view.entries(COPIED)), list(view.notes("ORDER BY position"))
+
+        return self._replica.read(query, (list[Entry](), list[Note]()))
 
 
 def _named(view: View, names: list[str]) -> list[Note]:
