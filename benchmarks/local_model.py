@@ -115,8 +115,8 @@ def attempt(case, connector, tools):
 
 
 def is_right(expect, calls, reply, before, after):
-    lost = [value for name, value in before.items() if after.get(name) != value]
-    written = [value for name, value in after.items() if before.get(name) != value]
+    lost = [(name, value) for name, value in before.items() if after.get(name) != value]
+    written = [(name, value) for name, value in after.items() if before.get(name) != value]
     if not holds(lost, expect.get("deleted") or expect.get("replaces")):
         return False
     if not holds(written, expect.get("saved")):

@@ -1,21 +1,26 @@
 """Tool calls from a model that has none of its own: pick an action, then fill in its arguments."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 from mechanician.connectors.local import documents
-from mechanician.connectors.local.dates import days_in
+from mechanician.connectors.local.arguments import (
+    aimed,
+    dates,
+    model_properties,
+    without_inventions,
+)
 from mechanician.connectors.local.server import LlamaServer
 from mechanician.errors import ModelError
 from mechanician.events import Waiting
 from mechanician.messages import (
     AssistantMessage,
-    Json,
     JsonObject,
     Request,
     ToolCall,
@@ -28,8 +33,7 @@ MAX_MESSAGE_CHARACTERS = 1000  # a longer message is a document to talk about, n
 MAX_ARGUMENT_TOKENS = 400
 
 
-@dataclass(frozen=True)
-class _Earlier:
+class _Earlier(NamedTuple):
     """The previous turn's call. Without arguments, it was put off to ask the user for one."""
 
     tool: str = ""
@@ -48,34 +52,33 @@ def decide(
         )
     if len(text) > MAX_MESSAGE_CHARACTERS:
         return None
-    action = yield from _pick_action(server, request.tools, text)
+    action, likelihood = yield from _pick_action(server, request.tools, text)
     earlier = _earlier(request)
     name = earlier.tool if action == documents.FOLLOW_UP else action
     tool = next((tool for tool in request.tools if tool.name == name), None)
     if tool is None:
         return None
-    case: JsonObject = {"prompt": text}
+    case = {"prompt": text, "notes": documents.notes_in_view(request.current_facts, text, tool)}
     if name == earlier.tool and earlier.arguments is None:
-        case["prompt"] = f"{earlier.prompt} {text}"
+        case["prompt"] = f"{earlier.prompt} {text}"[-MAX_MESSAGE_CHARACTERS:]
     elif name == earlier.tool:
         case["earlier"] = {"prompt": earlier.prompt, "arguments": earlier.arguments}
-    case["notes"] = documents.notes_in_view(request.current_facts, text, tool)
-    arguments = (yield from _fill(server, tool, case)) | _dates(tool, case, today(request))
-    for needed in tool.parameters.get("required", ()):
-        if needed not in arguments:
-            question = f"Which {needed.replace('_', ' ')} do you mean?"
-            return AssistantMessage(question, provider_data={"asks": [name, case["prompt"]]})
-    written = json.dumps(arguments, ensure_ascii=False)
-    return AssistantMessage(calls=(ToolCall(f"call_{os.urandom(8).hex()}", name, written),))
+    filled = yield from _fill(server, tool, case)
+    arguments = (
+        filled if tool.read_only else aimed(filled, case, earlier.arguments or {}, likelihood)
+    )
+    if arguments is None:
+        return AssistantMessage("I changed nothing. To change a note, tell me which one.")
+    return _call_or_question(tool, arguments | dates(tool, case, today(request)), case)
 
 
 def prefixes(tools: tuple[ToolSpec, ...]) -> Iterator[str]:
     """What is worth reading ahead of time, the most needed first."""
     if 0 < len(tools) <= MAX_TOOLS:
         yield documents.action_prefix(tools)
-        for tool in tools:
-            if len(tool.examples) > 2 and (properties := _filled_by_model(tool)):
-                yield documents.arguments_prefix(tool, properties)
+        for tool in sorted(tools, key=lambda tool: -len(tool.examples)):
+            if properties := model_properties(tool):
+                yield documents.arguments_document(tool, properties, {"prompt": ""})[0]
 
 
 def today(request: Request) -> date:
@@ -85,81 +88,51 @@ def today(request: Request) -> date:
 
 def _pick_action(
     server: LlamaServer, tools: tuple[ToolSpec, ...], text: str
-) -> Generator[Waiting, None, str]:
+) -> Generator[Waiting, None, tuple[str, float]]:
+    """The action, and how likely the model finds it."""
     prefix = documents.action_prefix(tools)
     yield from _announce(server, prefix)
     lines = [f" {name}\n" for name in [*documents.own_actions(tools), *(t.name for t in tools)]]
-    written = ""
+    written, likelihood = "", 1.0
     # A token at a time, as the first mostly settles it.
     while len(lines) > 1:
         grammar = f"root ::= {documents.one_of(line.removeprefix(written) for line in lines)}"
         rest = documents.action_rest(text) + written
-        token = server.complete(prefix, rest, grammar=grammar, n_predict=1)["content"]
-        if not token:
-            return documents.CHAT
-        written += token
+        answer = server.complete(prefix, rest, grammar=grammar, n_predict=1, n_probs=1)
+        if not answer["content"]:
+            return documents.CHAT, 0
+        written += answer["content"]
+        likelihood *= math.exp(answer["completion_probabilities"][0]["logprob"])
         lines = [line for line in lines if line.startswith(written)]
-    return lines[0].strip()
+    return lines[0].strip(), likelihood
 
 
 def _fill(
     server: LlamaServer, tool: ToolSpec, case: JsonObject
 ) -> Generator[Waiting, None, JsonObject]:
-    properties = _filled_by_model(tool)
+    properties = model_properties(tool)
     if not properties:
         return {}
-    prefix = documents.arguments_prefix(tool, properties)
+    prefix, rest = documents.arguments_document(tool, properties, case)
     yield from _announce(server, prefix)
     required = [name for name in tool.parameters.get("required", ()) if name in properties]
-    schema = tool.parameters | {"properties": properties, "required": required}
+    own = {"properties": properties, "required": required, "additionalProperties": False}
     answer = server.complete(
-        prefix,
-        documents.arguments_rest(case, properties),
-        json_schema=schema | {"additionalProperties": False},
-        n_predict=MAX_ARGUMENT_TOKENS,
+        prefix, rest, json_schema=tool.parameters | own, n_predict=MAX_ARGUMENT_TOKENS
     )
     try:
-        arguments = json.loads(answer["content"])
-    except ValueError:
+        return without_inventions(dict(json.loads(answer["content"])), tool, case)
+    except (ValueError, TypeError):  # It ran on past the limit.
         return {}
-    return {n: value for n, value in arguments.items() if not _is_made_up(n, value, tool, case)}
 
 
-def _is_made_up(name: str, value: Json, tool: ToolSpec, case: JsonObject) -> bool:
-    """Where every example copies this text from what is in view, a call must do so too."""
-
-    def is_copied(value: Json, case: JsonObject) -> bool:
-        seen = documents.words([case.get(key) for key in ("notes", "earlier")])
-        seen |= documents.words(case["prompt"])
-        return isinstance(value, str) and documents.words(value) <= seen
-
-    shown = [each for each in tool.examples if name in each["arguments"]]
-    always_copied = len(shown) > 2 and all(is_copied(e["arguments"][name], e) for e in shown)
-    return always_copied and not is_copied(value, case)
-
-
-def _dates(tool: ToolSpec, case: JsonObject, day: date) -> JsonObject:
-    names = [name for name in tool.parameters.get("properties", {}) if _is_date(name, tool)]
-    required = tool.parameters.get("required", ())
-    before = case.get("earlier", {}).get("arguments", {})
-    # Only a tool that changes nothing is given today for want of a date.
-    dates = {name: day.isoformat() for name in names if name in required and tool.read_only}
-    dates |= {name: before[name] for name in names if name in before}
-    return dates | dict(zip(names, days_in(case["prompt"], day)[-len(names) :], strict=False))
-
-
-def _filled_by_model(tool: ToolSpec) -> JsonObject:
-    properties = tool.parameters.get("properties", {})
-    return {name: schema for name, schema in properties.items() if not _is_date(name, tool)}
-
-
-def _is_date(name: str, tool: ToolSpec) -> bool:
-    schema = tool.parameters["properties"][name]
-    if not isinstance(schema, dict) or schema.get("type", "string") != "string":
-        return False
-    if re.search(r'"format": "date"|YYYY-MM-DD(?![ T]?HH)', json.dumps(schema), re.IGNORECASE):
-        return True
-    return name.split("_")[-1] == "date" and not schema.keys() & {"format", "pattern", "enum"}
+def _call_or_question(tool: ToolSpec, arguments: JsonObject, case: JsonObject) -> AssistantMessage:
+    for name in tool.parameters.get("required", ()):
+        if name not in arguments:
+            question = f"Which {name.replace('_', ' ')} do you mean?"
+            return AssistantMessage(question, provider_data={"asks": [tool.name, case["prompt"]]})
+    written = json.dumps(arguments, ensure_ascii=False)
+    return AssistantMessage(calls=(ToolCall(f"call_{os.urandom(8).hex()}", tool.name, written),))
 
 
 def _earlier(request: Request) -> _Earlier:

@@ -9,9 +9,11 @@ from collections.abc import Iterable, Sequence
 from zlib import crc32
 
 from mechanician.messages import Fact, Json, JsonObject, ToolSpec
+from mechanician.recall.words import COMMON, terms
 from mechanician.text import one_line
 
-MAX_EXAMPLES = 12  # read of one tool
+ENOUGH_EXAMPLES = 3  # to show by themselves how a tool is used
+MAX_EXAMPLES = 16  # read of one tool
 MAX_ACTION_EXAMPLES = 60  # read of all tools together, when picking an action
 MAX_NOTES = 12  # in view when filling in arguments
 
@@ -25,11 +27,13 @@ _OWN_ACTIONS = {
         "I feel great this morning",
         "How do I remove a wine stain?",
         "no, leave it",
+        "okay",
+        "That is not right",
         "Make up a story about a storm",
         "How far away is the moon?",
+        "What's 15% of 80?",
         "lol that was silly",
         "I keep forgetting things, I must be getting old",
-        "Can you explain what a noun is?",
     ),
     RECALL: (
         "Answer a question about the user from what is already known.",
@@ -55,9 +59,9 @@ Tool: order_pizza. Order pizzas for delivery.
 - size (small, large)
 
 Message: Could you get us three big ham pizzas?
-Arguments: {"topping": "ham", "count": 3, "size": "large"}
+{"topping": "ham", "count": 3, "size": "large"}
 Message: and a mushroom one
-Arguments: {"topping": "mushroom", "count": 1, "size": "large"}
+{"topping": "mushroom", "count": 1, "size": "large"}
 
 Tool: find_train. Find trains between two stations.
 - start (string)
@@ -66,7 +70,7 @@ Tool: find_train. Find trains between two stations.
 
 Notes: hobby = "golf"; home = "York"
 Message: any trains to Leeds in the next hour and a half
-Arguments: {"start": "York", "end": "Leeds", "within_hours": 1.5}
+{"start": "York", "end": "Leeds", "within_hours": 1.5}
 
 """
 
@@ -100,37 +104,25 @@ def action_rest(text: str) -> str:
     return f" {_line(text)}\nAction:"
 
 
-def arguments_prefix(tool: ToolSpec, properties: JsonObject) -> str:
+def arguments_document(tool: ToolSpec, properties: JsonObject, case: JsonObject) -> tuple[str, str]:
+    """`case` has the shape of an example: a prompt, and perhaps notes and an earlier call."""
     lines = [f"Tool: {tool.name}. {_summary(tool)}"]
     lines += [_parameter_line(name, schema) for name, schema in properties.items()]
     shown = [
-        f"{arguments_rest(each, properties)} {_arguments(each, properties)}\n\n"
+        f"{_entry(each, properties)}{_arguments(each, properties)}\n\n"
         for each in tool.examples[:MAX_EXAMPLES]
     ]
-    return (
-        "An assistant fills in a tool's arguments from the user's message and saved notes.\n\n"
-        + (_OTHER_TOOLS if len(shown) < 3 else "")
-        + "\n".join(lines)
-        + f"\n\n{''.join(shown)}"
-    )
-
-
-def arguments_rest(case: JsonObject, properties: JsonObject) -> str:
-    """`case` has the shape of an example: a prompt, and perhaps notes and an earlier call."""
-    lines = []
-    if isinstance(notes := case.get("notes"), dict) and notes:
-        shown = (f"{one_line(name)} = {one_line(_json(value))}" for name, value in notes.items())
-        lines.append(f"Notes: {'; '.join(shown)}")
-    if isinstance(earlier := case.get("earlier"), dict):
-        lines.append(f"Message: {_line(str(earlier.get('prompt')))}")
-        lines.append(f"Arguments: {_arguments(earlier, properties)}")
-    return "\n".join([*lines, f"Message: {_line(case['prompt'])}", "Arguments:"])
+    own = "\n".join(lines) + f"\n\n{''.join(shown)}"
+    start = "An assistant fills in a tool's arguments from the user's message and saved notes.\n\n"
+    if len(shown) < ENOUGH_EXAMPLES:
+        return start + _OTHER_TOOLS, own + _entry(case, properties)
+    return start + own, _entry(case, properties)
 
 
 def notes_in_view(facts: Sequence[Fact], text: str, tool: ToolSpec) -> JsonObject:
     """Those that share words with the message or the examples' notes, then the newest."""
-    said = words(text)
-    usual = words([list(each.get("notes") or ()) for each in tool.examples])
+    said = subject_words(text)
+    usual = words([[*_notes(each)] for each in tool.examples])
 
     def relevance(fact: Fact) -> tuple[int, int]:
         return len(said & words([fact.name, fact.value])), len(usual & words(fact.name))
@@ -140,13 +132,32 @@ def notes_in_view(facts: Sequence[Fact], text: str, tool: ToolSpec) -> JsonObjec
 
 
 def words(value: Json) -> set[str]:
-    text = value if isinstance(value, str) else _json(value)
-    return set(re.findall(r"[^\W_]+", text.casefold()))
+    return set(terms(value if isinstance(value, str) else _json(value)))
+
+
+def subject_words(text: str) -> set[str]:
+    return words(text) - COMMON
 
 
 def one_of(texts: Iterable[str]) -> str:
     """A grammar's expression for exactly one of these."""
     return f"({' | '.join(map(_json, texts))})"
+
+
+def _entry(case: JsonObject, properties: JsonObject) -> str:
+    lines = []
+    if notes := _notes(case):
+        shown = (f"{one_line(name)} = {one_line(_json(value))}" for name, value in notes.items())
+        lines.append(f"Notes: {'; '.join(shown)}")
+    if isinstance(earlier := case.get("earlier"), dict):
+        lines.append(f"Message: {_line(str(earlier.get('prompt')))}")
+        lines.append(_arguments(earlier, properties))
+    return "\n".join([*lines, f"Message: {_line(case['prompt'])}", ""])
+
+
+def _notes(case: JsonObject) -> JsonObject:
+    notes = case.get("notes")
+    return notes if isinstance(notes, dict) else {}
 
 
 def _summary(tool: ToolSpec) -> str:

@@ -105,9 +105,9 @@ def _fetch(source: str, path: Path) -> Iterator[Notice | Waiting]:
 
 
 def _choose_file(repository: str, wanted: str) -> str:
-    from huggingface_hub import model_info
+    from huggingface_hub import HfApi
 
-    names = sorted(file.rfilename for file in model_info(repository).siblings or [])
+    names = sorted(file.rfilename for file in HfApi().model_info(repository).siblings or [])
     # Neither an image projector nor one part of a split model runs by itself.
     models = [n for n in names if n.endswith(".gguf") and not re.search(r"mmproj|\d-of-\d", n)]
     for part in [wanted] if wanted else [*USUAL_QUANTIZATIONS, ""]:

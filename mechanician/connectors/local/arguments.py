@@ -1,0 +1,78 @@
+"""What is not left to a small model when it fills in arguments: dates, and whether to trust it.
+
+A `case` has the shape of an example: a prompt, and perhaps notes and an earlier call.
+"""
+
+import json
+import re
+from datetime import date
+
+from mechanician.connectors.local.dates import days_in
+from mechanician.connectors.local.documents import ENOUGH_EXAMPLES, subject_words, words
+from mechanician.messages import Json, JsonObject, ToolSpec
+
+SURE = 0.8  # how likely an action must be, to change a note that the message does not mention
+
+_POINTS_BACK = re.compile(r"\b(it|that|this)( one| note| again)?(,? (please|now))?\W*$", re.I)
+
+
+def model_properties(tool: ToolSpec) -> JsonObject:
+    """The parameters that the model fills in: all but dates."""
+    properties = tool.parameters.get("properties", {})
+    return {name: schema for name, schema in properties.items() if not _is_date(name, schema)}
+
+
+def dates(tool: ToolSpec, case: JsonObject, today: date) -> JsonObject:
+    names = [name for name, s in tool.parameters.get("properties", {}).items() if _is_date(name, s)]
+    required = tool.parameters.get("required", ())
+    before = case.get("earlier", {}).get("arguments", {})
+    # Only a tool that changes nothing is given today for want of a date.
+    found = {name: today.isoformat() for name in names if name in required and tool.read_only}
+    found |= {name: before[name] for name in names if name in before}
+    return found | dict(zip(names, days_in(case["prompt"], today)[-len(names) :], strict=False))
+
+
+def without_inventions(arguments: JsonObject, tool: ToolSpec, case: JsonObject) -> JsonObject:
+    """Where every example copies an argument from what is in view, a call must do so too."""
+
+    def is_invented(name: str) -> bool:
+        shown = [each for each in tool.examples if name in each["arguments"]]
+        copied = all(_is_copied(each["arguments"][name], each) for each in shown)
+        return len(shown) >= ENOUGH_EXAMPLES and copied and not _is_copied(arguments[name], case)
+
+    return {name: value for name, value in arguments.items() if not is_invented(name)}
+
+
+def aimed(
+    arguments: JsonObject, case: JsonObject, just_used: JsonObject, likelihood: float
+) -> JsonObject | None:
+    """The arguments of a call that changes things, or None if it may hit the wrong note."""
+    notes, text = case["notes"], case["prompt"]
+    for parameter, name in _naming_notes(arguments, notes).items():
+        if subject_words(text) & words([name, notes[name]]):
+            continue
+        if _POINTS_BACK.search(text):  # "Forget that" can only mean the previous turn's note.
+            meant = [*_naming_notes(just_used, notes).values()]
+            if not meant:
+                return None
+            arguments = arguments | {parameter: meant[0]}
+        if likelihood < SURE:
+            return None
+    return arguments
+
+
+def _naming_notes(arguments: JsonObject, notes: JsonObject) -> dict[str, str]:
+    return {key: name for key, name in arguments.items() if isinstance(name, str) and name in notes}
+
+
+def _is_copied(value: Json, case: JsonObject) -> bool:
+    seen = words([case.get("notes"), case.get("earlier")]) | words(case["prompt"])
+    return isinstance(value, str) and words(value) <= seen
+
+
+def _is_date(name: str, schema: Json) -> bool:
+    if not isinstance(schema, dict) or schema.get("type", "string") != "string":
+        return False
+    if re.search(r'"format": "date"|YYYY-MM-DD(?![ T]?HH)', json.dumps(schema), re.IGNORECASE):
+        return True
+    return name.split("_")[-1] == "date" and not schema.keys() & {"format", "pattern", "enum"}
