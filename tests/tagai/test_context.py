@@ -1,6 +1,7 @@
 """What a model is sent follows from the cells showing above the current one."""
 
 import json
+from itertools import pairwise
 
 import pytest
 from support.model_server import call
@@ -162,9 +163,7 @@ def test_each_request_starts_with_the_last_one_byte_for_byte(model):
     start(Archive().load(ai.notebook.id)).submit_prompt("And after a resume?")
 
     bodies = [json.dumps([each["tools"], each["messages"]]) for each in model.requests]
-    assert all(
-        later.startswith(earlier[:-2]) for earlier, later in zip(bodies, bodies[1:], strict=False)
-    )
+    assert all(later.startswith(earlier[:-2]) for earlier, later in pairwise(bodies))
     system, riding = model.requests[-1]["messages"][0]["content"], model.requests[2].last["content"]
     assert "Bill" not in system and "Now:" not in system and "more notes are not shown" in system
     assert "Bill the pony" in riding and '"gone": deleted' in riding and '"filler 7"' in riding
