@@ -288,6 +288,6 @@ def _save_cells(db: sqlite3.Connection, notebook: Notebook, unsaved: Unsaved) ->
     )
     if unsaved.reordered:
         db.executemany(
-            "UPDATE cells SET position = ? WHERE chat = ? AND id = ?",
+            "UPDATE cells SET position = ?1 WHERE chat = ?2 AND id = ?3 AND position != ?1",
             [(position, notebook.id, cell.id) for position, cell in enumerate(notebook.cells)],
         )

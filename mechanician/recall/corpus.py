@@ -76,7 +76,7 @@ class Corpus:
     def with_context(self, ids: Array) -> Array:
         """These entries and those around them, in reading order."""
         around = self._rank[ids, None] + np.arange(-REACH, REACH + 1)
-        return self._order[np.unique(around.clip(0, self.size - 1))]
+        return np.asarray(self._order[np.unique(around.clip(0, self.size - 1))])
 
     def lines(self, ids: Array) -> Array:
         """Numbers that are consecutive for neighbours, and far apart for different threads."""

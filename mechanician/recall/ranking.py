@@ -24,20 +24,20 @@ _NO_CODE = r"\D+|\d\d?(st|nd|rd|th)?|(19|20)\d\d"
 
 # Fitted by benchmarks/recall.py: notes, notes with MiniLM, chats, chats with MiniLM.
 WEIGHTS = {
-    "words": (6.3, 1.4, 5.0, 2.2),
-    "surrounding words": (0.9, 0.6, 3.3, 1.4),
-    "speaker": (1.9, 1.3, 2.3, 2.4),
-    "date": (5.8, 5.2, 5.8, 5.5),
-    "tells when": (0.9, 0.9, 2.0, 2.1),
-    "tells time": (0, 0, 0.4, 0.5),
+    "words": (6.3, 1.6, 5.0, 2.5),
+    "surrounding words": (0.9, 0.3, 3.3, 1.6),
+    "speaker": (1.8, 1.3, 2.3, 2.4),
+    "date": (5.7, 5.2, 6.2, 5.2),
+    "tells when": (1.2, 1.0, 2.1, 2.3),
+    "tells time": (0, 0, 0.3, 0.4),
     "names things": (0, 0, 0.5, 0.5),
-    "only asks": (0, 0, -0.6, -0.6),
+    "only asks": (0, 0, -0.7, -0.6),
     "length": (0, 0, 0.5, 0),
-    "meaning": (0, 5.4, 0, 2.5),
-    "question's meaning": (0, 0, 0, 2.4),
-    "surrounding meaning": (0, 0, 0, 2.6),
-    "like words": (0, 6.5, 0, 3.2),
-    "surrounding like words": (0, 4.2, 0, 5.6),
+    "meaning": (0, 5.0, 0, 2.9),
+    "question's meaning": (0, 0, 0, 1.9),
+    "surrounding meaning": (0, 0, 0, 2.5),
+    "like words": (0, 6.9, 0, 3.7),
+    "surrounding like words": (0, 4.1, 0, 5.3),
 }
 
 
