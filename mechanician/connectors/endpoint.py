@@ -78,6 +78,7 @@ class Endpoint:
         on_this_machine = re.fullmatch(r"localhost|127[.\d]+|::1|0\.0\.0\.0", self.host)
         return httpx2.Client(
             timeout=httpx2.Timeout(self.stall_seconds, connect=self.connect_seconds),
+            limits=httpx2.Limits(keepalive_expiry=60),  # long enough to read and type a reply
             # Loading certificates is slow, and plain HTTP never uses them.
             verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,
             trust_env=not (plain and on_this_machine),  # A proxy cannot reach this machine.

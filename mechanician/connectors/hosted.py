@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import httpx2
 
 MODELS_LISTED = 20
+_DRAIN_SECONDS = 0.02
 _OLLAMA_BYTES = 10_000  # about what is sure to fit in its default context of 4,096 tokens
 
 
@@ -89,8 +90,8 @@ class HostedConnector(Connector):
         elif request.temperature is not None:
             yield from self._once(f"{self.spec} takes no temperature, so none is sent.")
         try:
-            with self._explained(), closing(self._send(exchange.path, body)) as response:
-                for event in _events(response):
+            with self._explained(), _events(self._send(exchange.path, body)) as events:
+                for event in events:
                     raise_if_error(event)
                     yield from exchange.read(event)
                     if exchange.over:
@@ -224,13 +225,28 @@ class HostedConnector(Connector):
         return one_line(self.endpoint.masked(text), width).rstrip(".")
 
 
-def _events(response: "httpx2.Response") -> Iterator[JsonObject]:
-    if "text/event-stream" not in response.headers.get("content-type", ""):
-        text = next(response.iter_text(4000), "")
-        if text.startswith("{") and '"error"' in text:
-            raise Fault(json.loads(text))
-        raise ValueError("it is not a stream of events")
-    return sse.events(response.iter_bytes())
+@contextmanager
+def _events(response: "httpx2.Response") -> Iterator[Iterator[JsonObject]]:
+    try:
+        if "text/event-stream" not in response.headers.get("content-type", ""):
+            text = next(response.iter_text(4000), "")
+            if text.startswith("{") and '"error"' in text:
+                raise Fault(json.loads(text))
+            raise ValueError("it is not a stream of events")
+        chunks = response.iter_bytes()
+        yield sse.events(chunks)
+    except BaseException:
+        response.close()
+        raise
+    # A response that is read to its end leaves its connection for the next request.
+    reader = threading.Thread(target=_drain, args=(chunks, response), daemon=True)
+    reader.start()
+    reader.join(_DRAIN_SECONDS)
+
+
+def _drain(chunks: Iterator[bytes], response: "httpx2.Response") -> None:
+    with suppress(Exception), closing(response):
+        next(chunks, None)
 
 
 @contextmanager

@@ -312,3 +312,11 @@ def test_the_loop_trims_when_the_provider_finds_the_chat_too_long(model):
     ai.submit_prompt("An old message. " * 200)
     assert ai.submit_prompt("A new one.") == "Two."
     assert b"An old message" not in model.requests[-1].raw
+
+
+def test_the_next_request_reuses_the_connection(model, monkeypatch):
+    monkeypatch.setattr("mechanician.connectors.hosted._DRAIN_SECONDS", 20)
+    model.add("One.", "Two.")
+    ask(model.connector)
+    ask(model.connector)
+    assert len({each.port for each in model.requests}) == 1

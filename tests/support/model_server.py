@@ -65,7 +65,7 @@ class Raw:
 
 
 class Received(dict):
-    """A request's body, with its `path`, `headers` (in lower case) and `raw` bytes."""
+    """A request's body, with its `path`, `headers` (in lower case), `raw` bytes and `port`."""
 
     @property
     def last(self):
@@ -149,7 +149,7 @@ class _Handler(BaseHTTPRequestHandler):
         if protocol is None:
             return self.do_GET(json.loads(raw))
         request = Received(json.loads(raw))
-        request.path, request.raw = self.path, raw
+        request.path, request.raw, request.port = self.path, raw, self.client_address[1]
         request.headers = {name.lower(): value for name, value in self.headers.items()}
         server.requests.append(request)
         if server.keep:
