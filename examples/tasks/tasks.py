@@ -8,8 +8,7 @@ from datetime import date
 
 from mechanician import TAGAI, shell
 from mechanician.notepads import Source, open_notepad
-from mechanician.tools import AITools, ToolError, tool
-from mechanician.tools.turn import current_caller
+from mechanician.tools import AITools, ToolError, current_caller, tool
 
 
 class TaskAITools(AITools):

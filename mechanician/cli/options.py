@@ -101,14 +101,21 @@ def open_chat(options: ChatOptions, notebook: "Notebook | None" = None) -> Chat:
     saved = _saved_chat(options, archive) if options.latest or options.resume else None
     if saved and notebook:
         raise InputError("A notebook file is a chat of its own. Leave out --continue and --resume.")
+    flags = ChatSettings(options.persona, options.model)
+    # A chat keeps its flags for a resume; a file keeps only those that replace its own.
+    kept = {
+        k: v for k, v in flags.given().items() if not notebook or k in notebook.settings.given()
+    }
     notebook = saved or notebook or Notebook()
-    notebook.settings = ChatSettings(options.persona, options.model).over(notebook.settings)
+    notebook.settings = ChatSettings(**kept).over(notebook.settings)
     names = options.notepads or (saved and equipment.last_notepads(saved)) or settings.notepads
     ai = TAGAI(
-        connect(notebook.settings.model),
+        connect(options.model or notebook.settings.model),
         [] if options.incognito else equipment.open_notepad_tools(names, settings),
         notebook=notebook,
-        settings=ChatSettings(settings.persona, temperature=settings.temperature),
+        settings=ChatSettings(
+            options.persona or settings.persona, temperature=settings.temperature
+        ),
         approve=(lambda call, reason: "once") if options.yes else None,
         allow=settings.allow,
         context_tokens=settings.context_tokens,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from mechanician.errors import MechanicianError, ToolClashError
+from mechanician.messages import ToolResult
 from mechanician.notebook import Notebook
 from mechanician.notepads import NotepadStore, open_notepad
 from mechanician.settings import Settings
@@ -67,7 +68,16 @@ def load_all(
             if clash or (spec in asked_for and spec not in installed_tools()):
                 raise
             problems.append(f"Going on without the tools {spec}. {error}")
+    if resumed and not problems and (missing := _missing_tools(ai)):
+        problems.append(f"This chat used tools that are not loaded: {', '.join(missing)}.")
     return problems
+
+
+def _missing_tools(ai: TAGAI) -> list[str]:
+    """Such as those of a Python program, which have no spec to be loaded by."""
+    messages = (message for cell in ai.notebook.cells for message in cell.current.messages)
+    used = {each.name for each in messages if isinstance(each, ToolResult) and not each.is_error}
+    return [] if ai.toolbox.is_starting else sorted(used - ai.toolbox.tools.keys())
 
 
 def last_notepads(notebook: Notebook) -> list[str]:

@@ -1,10 +1,12 @@
 """Runs the installed command in a process of its own."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
-COMMAND = str(Path(sys.executable).with_name("mechanician"))
+# scripts/check-install.sh points this at a copy installed elsewhere.
+COMMAND = os.getenv("TESTED_COMMAND") or str(Path(sys.executable).with_name("mechanician"))
 ROOT = Path(__file__).parents[2]
 
 

@@ -11,6 +11,8 @@ from support.command import COMMAND
 
 
 class Terminal:
+    patience = 45  # seconds
+
     def __init__(self, *arguments, rows=24, columns=80, command=COMMAND, wait=True):
         self.screen = pyte.HistoryScreen(columns, rows, history=100_000)
         self.screen.write_process_input = lambda data: self.child.send(data)
@@ -72,16 +74,16 @@ class Terminal:
 
         self.wait_until(at_prompt, "a prompt")
 
-    def wait_until(self, condition, what, seconds=45):
-        deadline = time.monotonic() + seconds
+    def wait_until(self, condition, what, seconds=None):
+        deadline = time.monotonic() + (seconds or self.patience)
         while not condition():
             assert time.monotonic() < deadline, f"Still waiting for {what}:\n{self.text}"
             assert self.read() or condition(), f"It ended without {what}:\n{self.text}"
 
-    def read(self):
+    def read(self, timeout=0.02):
         """False once the command has ended."""
         try:
-            data = self.child.read_nonblocking(65536, timeout=0.02)
+            data = self.child.read_nonblocking(65536, timeout=timeout)
         except pexpect.TIMEOUT:
             return True
         except pexpect.EOF:

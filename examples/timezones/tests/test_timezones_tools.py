@@ -3,7 +3,7 @@ import json
 from timezones_tools import TimezonesAITools
 
 from mechanician import TAGAI
-from mechanician.connectors.scripted import ScriptedConnector, tool_call
+from mechanician.connectors import ScriptedConnector, tool_call
 
 
 def result_of(name, **arguments):

@@ -22,11 +22,15 @@ KEYS = {
 }
 
 
+def help_sections() -> dict[str, dict[str, str]]:
+    sections = {title: {c.usage: c.help for c in group} for title, group in GROUPS.items()}
+    return sections | {"Notation": NOTATION, "Keys": KEYS}
+
+
 def show_help(shell: Shell, topic: str) -> None:
     """Show this list, or the part that mentions a word"""
-    sections = {title: {c.usage: c.help for c in group} for title, group in GROUPS.items()}
     width = shell.screen.size.columns - 1
-    for title, rows in (sections | {"Notation": NOTATION, "Keys": KEYS}).items():
+    for title, rows in help_sections().items():
         rows = {k: v for k, v in rows.items() if topic.lower() in f"{title} {k} {v}".lower()}
         if rows:
             shell.say(title, BOLD)
