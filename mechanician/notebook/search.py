@@ -66,7 +66,9 @@ class ChatIndex:
 
     def catch_up(self) -> None:
         """In short transactions, so that a shell can save meanwhile."""
+        batches = 0
         while self._is_behind():
+            batches += 1
             with self._database.write() as db:
                 rows = [row for (row,) in db.execute(f"SELECT row FROM unindexed LIMIT {_BATCH}")]
                 entries = [entry for row in rows for entry, *_ in _passages(db, row)]
@@ -74,6 +76,8 @@ class ChatIndex:
                 self._index.remove(old - {entry.key for entry in entries})
                 self._index.add(entries)
                 db.executemany("DELETE FROM unindexed WHERE row = ?", zip(rows))
+        if batches > 1:
+            self._index.compact()
 
     def _is_behind(self) -> bool:
         with self._database.read() as db:

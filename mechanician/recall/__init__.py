@@ -1,5 +1,5 @@
 """One search index and ranker, for notes and for chats."""
 
-from mechanician.recall.index import Entry, Index, Progress
+from mechanician.recall.index import Entry, Index, Progress, during_a_turn
 
-__all__ = ["Entry", "Index", "Progress"]
+__all__ = ["Entry", "Index", "Progress", "during_a_turn"]

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import islice
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
@@ -58,8 +59,20 @@ class Patience(NamedTuple):
     trickle_seconds: float
 
 
-SEARCH = Patience(60, 10_000, 30, 0)
+SEARCH = Patience(60, 10_000, 120, 0)
 TURN = Patience(5, 2_000, 5, 0.1)
+
+_patience = ContextVar("patience", default=SEARCH)
+
+
+@contextmanager
+def during_a_turn() -> Iterator[None]:
+    """Searches in this block wait no longer for the model than a chat turn may."""
+    token = _patience.set(TURN)
+    try:
+        yield
+    finally:
+        _patience.reset(token)
 
 
 class Index:
@@ -82,10 +95,13 @@ class Index:
 
     def add(self, entries: Iterable[Entry]) -> None:
         """Add entries, replacing any with the same key."""
-        entries = iter(entries)
+        entries, batches = iter(entries), 0
         with self._database.write() as db:
             while batch := list(islice(entries, _BATCH)):
                 _add(db, batch)
+                batches += 1
+            if batches > 1:
+                self.compact()
 
     def remove(self, keys: Iterable[str]) -> None:
         with self._database.write() as db:
@@ -106,6 +122,11 @@ class Index:
             db.execute("DELETE FROM recall_entries")
             db.execute("DELETE FROM recall_words")
             db.execute("UPDATE recall_state SET epoch = ?", [os.urandom(8)])
+
+    def compact(self) -> None:
+        """After many additions, so that later writes do not pay for merging them."""
+        with self._database.write() as db:
+            db.execute("INSERT INTO recall_words (recall_words) VALUES ('optimize')")
 
     def purge(self) -> None:
         """Drop every trace of removed and replaced entries. Follow with `Database.scrub`."""
@@ -134,7 +155,7 @@ class Index:
 
         if limit <= 0 or not query.strip():
             return []
-        model = self._model(SEARCH)
+        model = self._model(_patience.get())
         with self._reading() as (db, corpus):
             ranking = Ranking(db, corpus, query, model, corpus.among(scopes, skip_thread), limit)
             return _keys(db, ranking.best(ranking.matches())[:limit])
@@ -181,14 +202,12 @@ class Index:
             with self._database.read() as db:
                 query = f"SELECT id, text FROM {_WAITING} ORDER BY id DESC LIMIT ?"
                 rows = db.execute(query, [_EMBEDDING_BATCH]).fetchall()
-            vectors = [
-                (*model.stored(text), id, text) for id, text in rows if time.monotonic() < deadline
-            ]
+            vectors = model.stored_by([text for _, text in rows], deadline)
             with self._database.write() as db:
                 db.executemany(
                     f"UPDATE recall_entries SET vector = ?, word_signs = ?, stamp = {_NEXT_STAMP} "
                     "WHERE id = ? AND text = ?",  # It may have been changed or forgotten since.
-                    vectors,
+                    [(*each, *row) for each, row in zip(vectors, rows, strict=True) if each],
                 )
             done = min(done + len(rows), total) if rows else total
             if progress:

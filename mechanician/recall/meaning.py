@@ -2,7 +2,9 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -23,6 +25,7 @@ MAX_TOKENS = 256
 MAX_WORDS = 48
 MAX_QUERY_TOKENS = 40
 MAX_QUERY_WORDS = 8
+MAX_THREADS = 4
 CONNECT_SECONDS = 3
 
 _FILES = ("tokenizer.json", "onnx/model_quantized.onnx")
@@ -49,6 +52,15 @@ class Model:
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+
+    def stored_by(self, texts: list[str], deadline: float) -> list[tuple[bytes, bytes] | None]:
+        """On several cores. None for each text that there was no time for."""
+
+        def in_time(text: str) -> tuple[bytes, bytes] | None:
+            return self.stored(text) if time.monotonic() < deadline else None
+
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+            return list(pool.map(in_time, texts))
 
     def stored(self, text: str) -> tuple[bytes, bytes]:
         """The text's vector, and the signs of its words' vectors."""

@@ -5,7 +5,7 @@ import pytest
 from support.command import mechanician
 
 from mechanician import files
-from mechanician.recall import index, ranking
+from mechanician.recall import during_a_turn, index, ranking
 
 NOTES = {"diet": "I am vegetarian", "car": "Drives a Skoda", "editor": "Uses Neovim"}
 
@@ -50,10 +50,11 @@ def test_meaning_finds_a_note_that_shares_no_word(filled):
 
 @pytest.mark.live
 def test_a_large_backlog_is_left_to_embed_which_reports_progress(filled, jsonl, monkeypatch):
-    monkeypatch.setattr(index, "SEARCH", index.SEARCH._replace(backlog=50))
+    monkeypatch.setattr(index, "TURN", index.Patience(60, 50, 60, 0))
     monkeypatch.setattr(ranking, "NEAREST", 20)
     filled.import_notes(jsonl(*({"name": f"n{n}", "value": f"invoice {n}"} for n in range(97))))
-    assert filled.search_notes("what should I cook?") == []
+    with during_a_turn():
+        assert filled.search_notes("what should I cook?") == []
     steps = []
     filled.embed(lambda *step: steps.append(step))
     assert steps == [(64, 100), (100, 100)]
