@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 _TABLES = (
     """CREATE TABLE chats (
         id TEXT PRIMARY KEY, name TEXT, created_at TEXT, updated_at TEXT,
-        recency INTEGER, details TEXT)""",
+        recency INTEGER, details TEXT, revision INTEGER)""",
     "CREATE INDEX chats_by_recency ON chats (recency)",
     """CREATE TABLE cells (
         row INTEGER PRIMARY KEY, chat TEXT, id TEXT, position INTEGER, data TEXT,
@@ -62,6 +62,7 @@ class ChatSummary:
 class Archive:
     def __init__(self, path: str | Path | None = None) -> None:
         self.path = Path(path) if path else files.data_dir() / "chats.db"
+        self._revisions: dict[str, int] = {}  # each chat's, if only this object has changed it
 
     @cached_property
     def _database(self) -> Database:
@@ -85,8 +86,8 @@ class Archive:
         """The chat with this id, or the only one whose id starts so."""
         with self._database.read() as db:
             chat_id = self._full_id(db, chat_id)
-            query = "SELECT created_at, details FROM chats WHERE id = ?"
-            created_at, details = db.execute(query, [chat_id]).fetchone()
+            query = "SELECT created_at, details, revision FROM chats WHERE id = ?"
+            created_at, details, self._revisions[chat_id] = db.execute(query, [chat_id]).fetchone()
             query = "SELECT data FROM cells WHERE chat = ? ORDER BY position, row"
             cells = [cell_from_json(json.loads(data)) for (data,) in db.execute(query, [chat_id])]
         details = json.loads(details)
@@ -94,6 +95,13 @@ class Archive:
         notebook = Notebook(cells, id=chat_id, created_at=created_at, **details)
         notebook.saver, notebook.pending = self, self._shifts()
         return notebook
+
+    def changed_elsewhere(self, notebook: Notebook) -> bool:
+        """Whether another process has edited, scrubbed or deleted a chat since it was loaded."""
+        if notebook.id not in self._revisions:
+            return False
+        with self._database.read() as db:
+            return _revision(db, notebook.id) != self._revisions[notebook.id]
 
     def chats(self, limit: int = -1, notepad: str | None = None) -> list[ChatSummary]:
         """The most recently used first: all, or those that used a notepad."""
@@ -185,6 +193,8 @@ class Archive:
 
     def scrub(self) -> None:
         """Leave no deleted or replaced text in the file's bytes."""
+        with self._database.write() as db:  # Open shells then drop what they hold in memory.
+            db.execute("UPDATE chats SET revision = revision + 1")
         self._index.purge()
         self._database.scrub()
 
@@ -192,6 +202,7 @@ class Archive:
         if not (notebook.cells or unsaved.removed):
             return
         with self._database.write() as db:
+            seen = self._revisions.get(notebook.id, _revision(db, notebook.id))
             _write(db, notebook, unsaved)
             db.execute(
                 """UPDATE chats SET updated_at = ?,
@@ -202,6 +213,7 @@ class Archive:
                 "INSERT OR REPLACE INTO shifts VALUES (?, ?, ?)",
                 [(s.alternate_id, s.restore, json.dumps(s.records)) for s in unsaved.shifts],
             )
+        self._revisions[notebook.id] = seen + 1
 
     def settle(self, shift: Shift) -> None:
         with self._database.write() as db:
@@ -255,6 +267,11 @@ def _date_import(db: sqlite3.Connection, chat_id: str, last_message: str) -> Non
     db.execute(query, [last_message, recency, chat_id])
 
 
+def _revision(db: sqlite3.Connection, chat_id: str) -> int:
+    query = "SELECT coalesce(max(revision), 0) FROM chats WHERE id = ?"
+    return int(db.execute(query, [chat_id]).fetchone()[0])
+
+
 def _write(db: sqlite3.Connection, notebook: Notebook, unsaved: Unsaved) -> None:
     _save_details(db, notebook)
     _save_cells(db, notebook, unsaved)
@@ -268,8 +285,8 @@ def _save_details(db: sqlite3.Connection, notebook: Notebook) -> None:
         "tools": notebook.tools,
     }
     db.execute(
-        """INSERT INTO chats VALUES (?1, ?2, ?3, ?3, 0, ?4)
-        ON CONFLICT (id) DO UPDATE SET name = ?2, details = ?4""",
+        """INSERT INTO chats VALUES (?1, ?2, ?3, ?3, 0, ?4, 1)
+        ON CONFLICT (id) DO UPDATE SET name = ?2, details = ?4, revision = revision + 1""",
         [notebook.id, notebook.name, notebook.created_at, json.dumps(details)],
     )
 

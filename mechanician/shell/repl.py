@@ -43,6 +43,7 @@ def repl(shell: Shell) -> bool:
 def _run(shell: Shell, line: str, run: Callable[[Shell, str], None]) -> None:
     inserting = shell.insert_before
     with _reported(shell):
+        shell.catch_up()
         run(shell, line)
     if inserting:
         shell.insert_before = None

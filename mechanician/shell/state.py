@@ -76,6 +76,20 @@ class Shell:
         if self.archive and not notebook.saver:
             self.archive.keep(notebook)
 
+    def catch_up(self) -> None:
+        """Take on what another process did to this chat, lest forgotten text be sent or saved."""
+        if not (self.archive and self.archive.changed_elsewhere(self.notebook)):
+            return
+        cells, self.history_changed = len(self.notebook.cells), True
+        try:
+            self.open(self.archive.load(self.notebook.id), self.file)
+        except InputError:
+            self.open(Notebook(settings=self.notebook.settings))
+            self.say("This chat was deleted elsewhere, so this is a new one.", DIM)
+        else:
+            if len(self.notebook.cells) != cells:
+                self.say("This chat was changed elsewhere; /cells shows it.", DIM)
+
     def close(self) -> None:
         self.ai.close()
         if self.archive:

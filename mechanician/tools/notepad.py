@@ -15,6 +15,7 @@ from mechanician.messages import Json, JsonObject
 from mechanician.notebook import Archive
 from mechanician.notepads import Note, NotepadFileStore, NotepadStore, Source
 from mechanician.notepads.notes import value_text
+from mechanician.recall import during_a_turn
 from mechanician.text import one_line
 from mechanician.tools.base import AITools
 from mechanician.tools.notepad_context import NoteSelector
@@ -77,12 +78,13 @@ class NotepadAITools(AITools):
         return "\n".join(fact_line(self.fact(store, note)) for store, note in holders)
 
     def search_notes(self, query: str, notepad: str | None = None) -> str:
-        found = self._lines(notepad, lambda store: store.search_notes(query), MAX_FOUND)
+        with during_a_turn():
+            found = self._lines(notepad, lambda store: store.search_notes(query), MAX_FOUND)
         return "\n".join(found) or "No note matches."
 
     def search_chats(self, query: str) -> str:
         notepads = [store.name for store in self.stores]
-        with closing(Archive()) as archive:
+        with closing(Archive()) as archive, during_a_turn():
             hits = archive.search(query, notepads=notepads, exclude_chat=current_caller().chat_id)
         lines = (
             f"- {hit.created_at[:10]}, {one_line(hit.speaker)}: {quoted(hit.excerpt)}"
@@ -160,7 +162,8 @@ class NotepadAITools(AITools):
         stores = self._chosen(notepad)
         if found := [(store, note) for store in stores if (note := store.get_note(name))]:
             return found
-        near = [quoted(note.name) for store in stores for note in store.search_notes(name, 3)]
+        with during_a_turn():
+            near = [quoted(note.name) for store in stores for note in store.search_notes(name, 3)]
         hint = f" Similar names: {', '.join(near)}." if near else ""
         raise ToolError(f"There is no note named {quoted(one_line(name))}.{hint}")
 

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from support.command import mechanician
 from support.model_server import Failure, Step, call
 from support.terminal import Terminal
 
@@ -255,6 +256,20 @@ def test_forget_leaves_no_trace_in_any_file_or_in_the_history(model, home):
         terminal.type("\x1b[A")
         terminal.enter(" again")
         assert b"zq81" not in terminal.raw + model.requests[-1].raw
+
+
+def test_an_open_shell_takes_on_what_is_done_to_its_chat_elsewhere(model):
+    model.add(call("create_note", name="locker", value="zq81-vault"), "Saved.")
+    with Terminal() as terminal:
+        terminal.enter("my locker code is zq81-vault")
+        mechanician("notes", "forget", "locker", "-y")
+        mechanician("ask", "-c", "from a script")
+        assert "changed elsewhere" in terminal.enter("next")
+        assert b"zq81" not in model.requests[-1].raw and b"a script" in model.requests[-1].raw
+        assert terminal.enter("more") == "Fine."
+        mechanician("chats", "delete", Archive().chats()[0].id, "-y")
+        assert "deleted elsewhere" in terminal.enter("last")
+    assert [cell.current.text for cell in saved_cells()] == ["last"]
 
 
 def test_a_markdown_notebook_opens_and_is_written_back(model):
