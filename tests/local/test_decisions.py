@@ -52,8 +52,8 @@ class Chat:
         self.sent, self.options = request, options
         return ScriptedConnector(["Some words."]).stream(request)
 
-    def has_read(self, prefix):
-        return True
+    def read(self, prefix):
+        return ()
 
     def wait(self):
         pass
@@ -118,6 +118,23 @@ def test_a_tool_that_changes_things_is_given_no_default_date(chat):
 def test_a_vague_message_deletes_nothing(chat, text, likelihood):
     assert chat.say(text, "delete_note", likelihood, note_name="pet") == []
     assert chat.store.get_note("pet")
+
+
+def test_a_tool_that_needs_approval_needs_a_sure_choice(chat):
+    assert chat.say("Good night", "delete_notepad", 0.6) == []
+    assert chat.say("Erase the whole notepad", "delete_notepad") == [{}]
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "deleted"),
+    [
+        ("forget the pony", "pony", "pet"),
+        ("forget which pet I have", "animal", "pet"),
+        ("forget my pet insurance", "pet_insurance", "pet_insurance"),
+    ],
+)
+def test_a_near_miss_becomes_the_only_note_it_can_mean(chat, text, written, deleted):
+    assert chat.say(text, "delete_note", note_name=written) == [{"note_name": deleted}]
 
 
 def test_forget_that_means_the_previous_turns_note(chat):

@@ -11,7 +11,6 @@ from http.client import HTTPConnection
 import pytest
 from support import tiny_model
 
-from mechanician import files
 from mechanician.connectors.local import LocalConnector, documents, server
 from mechanician.connectors.local.decide import _pick_action
 from mechanician.connectors.local.reply import truthful_grammar
@@ -112,14 +111,23 @@ def test_a_prefix_is_read_once_and_a_damaged_copy_is_replaced(connector, monkeyp
     assert [llama.has_read(each) for each in (first, second, "three")] == [False, False, True]
 
 
-def test_a_server_that_died_is_started_again_and_primed(connector):
-    connector._server._process.kill()
-    connector._server._process.wait()
-    connector.warm_up()
-    connector.prime(Request((), tools=(ORDER,)))
-    assert any((files.cache_dir() / "prompts").iterdir())
-    assert connector._server.has_read(documents.action_prefix((ORDER,)))
-    assert list(connector.stream(HELLO))[-1].message.text
+def test_an_interrupted_reading_goes_on(connector):
+    llama, prefix = connector._server, "four " * 300
+    reading = llama.read(prefix)
+    assert next(reading) == 0
+    reached = next(reading)
+    assert next(llama.read(prefix)) == reached > 0
+
+
+def test_priming_reads_the_tools_and_a_dead_server_is_replaced(model):
+    with closing(LocalConnector(str(model))) as connector:
+        connector.warm_up()
+        connector.prime(Request((), tools=(ORDER,)))
+        assert connector._server.has_read(documents.action_prefix((ORDER,)))
+        connector._server._process.kill()
+        connector._server._process.wait()
+        *_, reply = connector.stream(replace(HELLO, schema=SHAPE))
+        assert reply.ending == "complete"
 
 
 def test_a_template_with_tools_gets_them_natively(tmp_path):

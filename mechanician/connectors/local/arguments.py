@@ -8,10 +8,11 @@ import re
 from datetime import date
 
 from mechanician.connectors.local.dates import days_in
-from mechanician.connectors.local.documents import ENOUGH_EXAMPLES, subject_words, words
+from mechanician.connectors.local.documents import ENOUGH_EXAMPLES, notes_of, subject_words, words
 from mechanician.messages import Json, JsonObject, ToolSpec
 
-SURE = 0.8  # how likely an action must be, to change a note that the message does not mention
+# How likely an action must be, if it needs approval or changes a note that goes unmentioned.
+SURE = 0.8
 
 _POINTS_BACK = re.compile(r"\b(it|that|this)( one| note| again)?(,? (please|now))?\W*$", re.I)
 
@@ -30,6 +31,22 @@ def dates(tool: ToolSpec, case: JsonObject, today: date) -> JsonObject:
     found = {name: today.isoformat() for name in names if name in required and tool.read_only}
     found |= {name: before[name] for name in names if name in before}
     return found | dict(zip(names, days_in(case["prompt"], today)[-len(names) :], strict=False))
+
+
+def with_note_names(arguments: JsonObject, tool: ToolSpec, case: JsonObject) -> JsonObject:
+    """Where most examples name a note, a near miss becomes the one note that it can mean."""
+    notes, repaired = case["notes"], dict(arguments)
+    for key, name in arguments.items():
+        naming = sum(key in _naming_notes(e["arguments"], notes_of(e)) for e in tool.examples)
+        if naming * 2 <= len(tool.examples) or not isinstance(name, str) or name in notes:
+            continue
+        if words(name) <= words(case["prompt"]):  # "dog" for dog_name, but not "shoe_size" for size
+            meant = [each for each in notes if words(name) <= words([each, notes[each]])]
+        else:
+            meant = [each for each in notes if subject_words(case["prompt"]) & words(each)]
+        if len(meant) == 1:
+            repaired[key] = meant[0]
+    return repaired
 
 
 def without_inventions(arguments: JsonObject, tool: ToolSpec, case: JsonObject) -> JsonObject:

@@ -36,6 +36,7 @@ class LocalConnector(Connector):
                 "OPENAI_API_KEY or ANTHROPIC_API_KEY, or use --model ollama:NAME."
             )
         self._server: LlamaServer | None = None
+        self._in_demand = False  # someone has asked, so reading ahead should stop
         self._starting = threading.Lock()
 
     def pending_download(self) -> str | None:
@@ -43,7 +44,8 @@ class LocalConnector(Connector):
 
     def warm_up(self) -> None:
         if self._path.exists():
-            with suppress(MechanicianError):  # The first request reports it.
+            # The first request reports a fault. A ValueError means `close` came meanwhile.
+            with suppress(MechanicianError, ValueError):
                 self._started()
 
     def prime(self, request: Request) -> None:
@@ -51,13 +53,14 @@ class LocalConnector(Connector):
         from mechanician.connectors.local.reply import plain_request
 
         server = self._server
-        if server is None or not server.url or server.calls_tools:
+        if server is None or not server.url or server.calls_tools or self._in_demand:
             return
         with suppress(MechanicianError):
-            server.read_ahead(list(prefixes(request.tools)))
             greeted = replace(request, messages=(*request.messages, UserMessage("Hi")))
-            if not server.in_demand:
-                list(server.chat(plain_request(greeted), max_tokens=1))
+            list(server.chat(plain_request(greeted), max_tokens=1))
+            for prefix in prefixes(request.tools):
+                if self._in_demand or any(self._in_demand for _ in server.read(prefix)):
+                    return
 
     def close(self) -> None:
         server, self._server = self._server, None
@@ -70,11 +73,11 @@ class LocalConnector(Connector):
         asked = next(m for m in reversed(request.messages) if isinstance(m, UserMessage))
         if asked.images:
             raise RequestRejectedError("A local model cannot see images. Choose a hosted one.")
+        self._in_demand = True
         yield from models.prepare_model(self._source)
         if not (self._server and self._server.url):
             yield Waiting("Loading the model")
         server = self._started()
-        server.in_demand = True
         if request.temperature is None:
             request = replace(request, temperature=DEFAULT_TEMPERATURE)
         options: dict[str, object] = {}

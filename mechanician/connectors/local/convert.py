@@ -46,7 +46,7 @@ def _stored_as(tensor: LocalTensor) -> gguf.GGMLQuantizationType:
 def _weights(name: str, tensor: LocalTensor, config: JsonObject) -> NDArray[np.float32]:
     # A bfloat16 is the upper half of a float32.
     halves = np.asarray(tensor.mmap_bytes()).view("<u2")
-    weights = np.left_shift(halves, 16, dtype=np.uint32).view(np.float32)
+    weights: NDArray[np.float32] = np.left_shift(halves, 16, dtype=np.uint32).view(np.float32)
     if name.endswith(("q_proj.weight", "k_proj.weight")):
         # llama.cpp rotates neighbouring rows of a head; the source pairs its two halves.
         half = config["hidden_size"] // config["num_attention_heads"] // 2

@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 from mechanician.connectors.local import documents
 from mechanician.connectors.local.arguments import (
+    SURE,
     aimed,
     dates,
     model_properties,
+    with_note_names,
     without_inventions,
 )
 from mechanician.connectors.local.server import LlamaServer
@@ -56,7 +58,7 @@ def decide(
     earlier = _earlier(request)
     name = earlier.tool if action == documents.FOLLOW_UP else action
     tool = next((tool for tool in request.tools if tool.name == name), None)
-    if tool is None:
+    if tool is None or (tool.confirm and likelihood < SURE):
         return None
     case = {"prompt": text, "notes": documents.notes_in_view(request.current_facts, text, tool)}
     if name == earlier.tool and earlier.arguments is None:
@@ -91,7 +93,7 @@ def _pick_action(
 ) -> Generator[Waiting, None, tuple[str, float]]:
     """The action, and how likely the model finds it."""
     prefix = documents.action_prefix(tools)
-    yield from _announce(server, prefix)
+    yield from _learn(server, prefix)
     lines = [f" {name}\n" for name in [*documents.own_actions(tools), *(t.name for t in tools)]]
     written, likelihood = "", 1.0
     # A token at a time, as the first mostly settles it.
@@ -114,16 +116,17 @@ def _fill(
     if not properties:
         return {}
     prefix, rest = documents.arguments_document(tool, properties, case)
-    yield from _announce(server, prefix)
+    yield from _learn(server, prefix)
     required = [name for name in tool.parameters.get("required", ()) if name in properties]
     own = {"properties": properties, "required": required, "additionalProperties": False}
     answer = server.complete(
         prefix, rest, json_schema=tool.parameters | own, n_predict=MAX_ARGUMENT_TOKENS
     )
     try:
-        return without_inventions(dict(json.loads(answer["content"])), tool, case)
+        arguments = dict(json.loads(answer["content"]))
     except (ValueError, TypeError):  # It ran on past the limit.
         return {}
+    return without_inventions(with_note_names(arguments, tool, case), tool, case)
 
 
 def _call_or_question(tool: ToolSpec, arguments: JsonObject, case: JsonObject) -> AssistantMessage:
@@ -147,6 +150,6 @@ def _earlier(request: Request) -> _Earlier:
     return _Earlier()
 
 
-def _announce(server: LlamaServer, prefix: str) -> Iterator[Waiting]:
-    if not server.has_read(prefix):
-        yield Waiting("The model is reading how to use these tools; this happens once")
+def _learn(server: LlamaServer, prefix: str) -> Iterator[Waiting]:
+    for share in server.read(prefix):
+        yield Waiting(f"The model is learning these tools, which it does only once: {share:.0%}")

@@ -122,13 +122,18 @@ def arguments_document(tool: ToolSpec, properties: JsonObject, case: JsonObject)
 def notes_in_view(facts: Sequence[Fact], text: str, tool: ToolSpec) -> JsonObject:
     """Those that share words with the message or the examples' notes, then the newest."""
     said = subject_words(text)
-    usual = words([[*_notes(each)] for each in tool.examples])
+    usual = words([[*notes_of(each)] for each in tool.examples])
 
     def relevance(fact: Fact) -> tuple[int, int]:
         return len(said & words([fact.name, fact.value])), len(usual & words(fact.name))
 
     chosen = sorted(facts, key=relevance)[-MAX_NOTES:]
     return {fact.name: fact.value for fact in facts if fact in chosen}
+
+
+def notes_of(case: JsonObject) -> JsonObject:
+    notes = case.get("notes")
+    return notes if isinstance(notes, dict) else {}
 
 
 def words(value: Json) -> set[str]:
@@ -146,18 +151,13 @@ def one_of(texts: Iterable[str]) -> str:
 
 def _entry(case: JsonObject, properties: JsonObject) -> str:
     lines = []
-    if notes := _notes(case):
+    if notes := notes_of(case):
         shown = (f"{one_line(name)} = {one_line(_json(value))}" for name, value in notes.items())
         lines.append(f"Notes: {'; '.join(shown)}")
     if isinstance(earlier := case.get("earlier"), dict):
         lines.append(f"Message: {_line(str(earlier.get('prompt')))}")
         lines.append(_arguments(earlier, properties))
     return "\n".join([*lines, f"Message: {_line(case['prompt'])}", ""])
-
-
-def _notes(case: JsonObject) -> JsonObject:
-    notes = case.get("notes")
-    return notes if isinstance(notes, dict) else {}
 
 
 def _summary(tool: ToolSpec) -> str:

@@ -131,7 +131,7 @@ def _download(url: str, target: Path, size: int, etag: str) -> Iterator[int]:
     import hashlib
 
     from huggingface_hub import constants, get_session
-    from huggingface_hub.utils import build_hf_headers
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
     has_checksum = len(etag) == 64  # large files are tagged with their SHA-256
     with target.open("ab+" if has_checksum else "wb+") as file:

@@ -27,6 +27,7 @@ MAX_REPLY_TOKENS = 2048
 MAX_PROMPT_CACHE_BYTES = 1_000_000_000
 MAX_THREADS = 8  # generation is bound by memory, so more only get in each other's way
 
+_PIECE_CHARACTERS = 400
 _TOO_LONG = "This is too long for the local model. Send less, or choose a hosted model."
 _STOPPED = "The local model stopped, perhaps for lack of memory. Try again to restart it."
 
@@ -39,10 +40,10 @@ class LlamaServer:
         self.url = ""
         self.context_tokens = context_tokens
         self.calls_tools = False  # the model's own chat template has tool calls
-        self.in_demand = False  # someone is waiting, so reading ahead should stop
         self.api_key = secrets.token_urlsafe(32)
         self._prompts = files.cache_dir() / "prompts"
-        self._prompts.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(OSError):  # A cache that cannot be written costs only time.
+            self._prompts.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._loaded_prefix = ""
         self._address = ""
         self._deciding = threading.Lock()
@@ -129,7 +130,7 @@ class LlamaServer:
                 data = None if body is None else json.dumps(body)
                 connection.request("POST" if data else "GET", path, data, headers)
                 answer: JsonObject = json.load(connection.getresponse())
-        except (OSError, HTTPException) as error:
+        except (OSError, HTTPException, ValueError) as error:
             raise ModelError(_STOPPED) from error
         match answer.get("error"):
             case {"type": "exceed_context_size_error"}:
@@ -145,11 +146,19 @@ class LlamaServer:
             self._load_prefix(prefix)
             return self._complete(prefix + rest, **options)
 
-    def read_ahead(self, prefixes: list[str]) -> None:
-        for prefix in prefixes:
+    def read(self, prefix: str) -> Iterator[float]:
+        """Get a new prefix ready in pieces, yielding the share that is done before each."""
+        if self.has_read(prefix):
+            return
+        start = len(self._loaded_prefix) if prefix.startswith(self._loaded_prefix) else 0
+        for end in range(start + _PIECE_CHARACTERS, len(prefix), _PIECE_CHARACTERS):
+            yield (end - _PIECE_CHARACTERS) / len(prefix)
             with self._deciding:
-                if not self.in_demand and not self.has_read(prefix):
-                    self._load_prefix(prefix)
+                self._loaded_prefix = ""
+                self._complete(prefix[:end], n_predict=0)
+                self._loaded_prefix = prefix[:end]
+        with self._deciding:
+            self._load_prefix(prefix)
 
     def has_read(self, prefix: str) -> bool:
         return self._state_file(prefix).exists()
@@ -163,9 +172,8 @@ class LlamaServer:
             os.utime(state)
             self._slot("restore", state)
         except (OSError, RequestRejectedError):  # new, damaged, or from another llama.cpp
-            self._slot("erase", state)
             self._complete(prefix, n_predict=0)
-            with suppress(OSError, RequestRejectedError):  # a full disk costs only time
+            with suppress(OSError, RequestRejectedError):
                 self._save(state)
         self._loaded_prefix = prefix
 

@@ -14,7 +14,7 @@ def main() -> None:
     os.dup2(2, 1)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning is ruinous on busy cores
     try:
-        import xllamacpp
+        import xllamacpp  # type: ignore[import-untyped]
 
         params = xllamacpp.CommonParams()
         params.model.path = options.pop("model")
