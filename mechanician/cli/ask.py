@@ -43,8 +43,9 @@ def command(
     if not isinstance(shape, dict | None):
         raise InputError(f"{schema} must hold a JSON Schema object.")
     chat = open_chat(options)
+    typed = bool(text)
     if (piped := _piped_text()).strip():
-        attachments += [Attachment("piped input", piped)] * bool(text)
+        attachments += [Attachment("piped input", piped)] * typed
         text = text or piped
     out, errors = Screen(sys.stdout), Screen(sys.stderr)
     view = _JsonView(out, errors) if as_json else view_for(out, errors)
@@ -63,7 +64,7 @@ def command(
             chat.archive.keep(ai.notebook)
         note_equipment(ai)
         confirm_download(ai, options.yes)
-        turn = ai.stream(text, attachments=attachments, notation=bool(prompt), schema=shape)
+        turn = ai.stream(text, attachments=attachments, notation=typed, schema=shape)
         try:
             [finished] = view.show(turn)
         except MechanicianError as error:

@@ -41,7 +41,11 @@ def current_settings() -> Settings:
 
 
 def ask_to_trust(project: Project) -> bool:
-    show_project(project)
+    try:
+        show_project(project)
+    except InputError as error:  # A stranger's broken file is no reason not to start.
+        warn(error)
+        return False
     return agrees("These can redirect your API keys and start programs. Trust them?")
 
 

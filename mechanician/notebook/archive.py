@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from mechanician import files
 from mechanician.database import Database
 from mechanician.errors import InputError
-from mechanician.notebook.cells import Cell, now
+from mechanician.notebook.cells import Cell, new_id, now
 from mechanician.notebook.codec import cell_from_json, cell_to_json, settings_from_json
 from mechanician.notebook.notebook import Notebook, Shift, Unsaved
 from mechanician.text import well_formed
@@ -76,6 +76,8 @@ class Archive:
 
     def keep(self, notebook: Notebook) -> Notebook:
         """Save this notebook now and at each change. It also takes on any unfinished shifts."""
+        if self._holds_more_than(notebook):
+            notebook.id = new_id()  # Such as an old export: the saved chat stays as it is.
         notebook.saver = self
         if notebook.cells:
             notebook.replace_cells([*notebook.cells])
@@ -237,6 +239,15 @@ class Archive:
         vars(self).pop("_index", None)
         if database := vars(self).pop("_database", None):
             database.close()
+
+    def _holds_more_than(self, notebook: Notebook) -> bool:
+        if not self.path.exists():
+            return False
+        query = """SELECT json_extract(value, '$.id') FROM cells, json_each(data, '$.alternates')
+            WHERE chat = ?"""
+        with self._database.read() as db:
+            saved = {key for (key,) in db.execute(query, [notebook.id])}
+        return not saved <= {each.id for cell in notebook.cells for each in cell.alternates}
 
     def _shifts(self) -> list[Shift]:
         if not self.path.exists():

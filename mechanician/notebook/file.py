@@ -1,5 +1,6 @@
 """A notebook kept in a Markdown file that its user may be editing too."""
 
+import re
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,8 @@ from mechanician.notebook.notebook import Notebook
 
 MAX_NOTEBOOK_BYTES = 200_000_000
 
+_TIME = re.compile(r"\w{1,12} [\d-]{10} [\d:]{5} [+-]\d{4}")
+
 
 class NotebookFile:
     def __init__(self, path: Path | str) -> None:
@@ -20,14 +23,16 @@ class NotebookFile:
         self._saved = ""  # the notebook at that moment, in our own spelling
 
     def load(self, approve_model: Callable[[str], bool] = lambda spec: False) -> Notebook:
-        """The file may be a stranger's, so it loads no tools, and picks only approved models."""
+        """It may be a stranger's, so it opens no tools or notepads, and only approved models."""
         if self.path.suffix.lower() not in (".md", ".markdown"):  # Saving would rewrite it.
             raise InputError(f"{self.path} is not a Markdown notebook. Give a file ending in .md")
         data = files.read_bytes(self.path, MAX_NOTEBOOK_BYTES)
         notebook = from_markdown(files.decode(data, self.path), self.path)
-        notebook.tools = []
+        notebook.tools, notebook.notepads = [], []
         for alternate in (each for cell in notebook.cells for each in cell.alternates):
             drop_reasoning(alternate)  # A model is sent nothing that the reader cannot see.
+            if not _TIME.fullmatch(str(alternate.sent.get("time", ""))):
+                alternate.sent.pop("time", None)
         levels = (notebook.settings, *(cell.settings for cell in notebook.cells))
         for spec in sorted({each.model for each in levels if each.model}):
             if not approve_model(spec):

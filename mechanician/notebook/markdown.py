@@ -8,9 +8,9 @@ from mechanician.notebook import markdown_sections as sections
 from mechanician.notebook.cells import Alternate, Cell, Status
 from mechanician.notebook.codec import alternate_to_json
 from mechanician.notebook.markdown_options import write_options, write_value
-from mechanician.notebook.markdown_reading import KEPT, VERSION, from_markdown, result_digest
+from mechanician.notebook.markdown_reading import KEPT, VERSION, from_markdown
 from mechanician.notebook.markdown_sections import Section, write_section
-from mechanician.notebook.notebook import Notebook
+from mechanician.notebook.notebook import Notebook, result_digest
 from mechanician.text import one_line
 
 __all__ = ["from_markdown", "to_markdown"]

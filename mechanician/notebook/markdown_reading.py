@@ -18,7 +18,7 @@ from mechanician.notebook.cells import (
 from mechanician.notebook.codec import alternate_from_json
 from mechanician.notebook.markdown_options import SETTINGS, read_options, read_settings
 from mechanician.notebook.markdown_sections import Section, damaged, read_sections
-from mechanician.notebook.notebook import Notebook, digest
+from mechanician.notebook.notebook import Notebook, result_digest
 from mechanician.prompts.front_matter import split_front_matter
 from mechanician.text import one_line
 
@@ -67,19 +67,6 @@ def from_markdown(text: str, source: object = "The notebook") -> Notebook:
     notebook.cells = _cells(groups)
     _renew_copied_ids(notebook.cells)
     return notebook
-
-
-def result_digest(alternate: Alternate) -> str:
-    """Shows whether an answer or an output has been changed or deleted since it was written."""
-    if not (alternate.messages or alternate.output):
-        return ""
-    parts = [alternate.output]
-    for each in alternate.messages:
-        if isinstance(each, ToolResult):
-            parts.append(each.content)
-        else:
-            parts += [each.text, *(call.arguments for call in each.calls)]
-    return digest(*parts)
 
 
 def drop_reasoning(alternate: Alternate) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Protocol
 
 from mechanician.errors import InputError
-from mechanician.messages import AssistantMessage, JsonObject
+from mechanician.messages import AssistantMessage, JsonObject, ToolResult
 from mechanician.notebook.cells import (
     ASKS_MODEL,
     Alternate,
@@ -181,8 +181,12 @@ class Notebook:
     def fork(self, up_to: Cell | None = None) -> "Notebook":
         """A copy whose answers have new ids, so that undoing them leaves every note alone."""
         cells = deepcopy(self.cells[: self.index(up_to) + 1 if up_to else None])
-        for cell in cells:
-            cell.alternates = [replace(each, id=new_id()) for each in cell.alternates]
+        alternates = [each for cell in cells for each in cell.alternates]
+        renamed = {each.id: new_id() for each in alternates}
+        for each in alternates:
+            each.id = renamed[each.id]
+            if each.sent.get("after") in renamed:
+                each.sent["after"] = renamed[each.sent["after"]]
         return Notebook(cells, self.title, self.settings, [*self.notepads], [*self.tools])
 
     def basis(self, index: int) -> str:
@@ -236,7 +240,20 @@ def _digests(cell: Cell, above: str) -> tuple[str, str]:
         return basis, ""
     if not cell.joins_context:
         return basis, above
-    return basis, digest(above, basis, alternate.answer, alternate.output)
+    return basis, digest(above, basis, result_digest(alternate))
+
+
+def result_digest(alternate: Alternate) -> str:
+    """Shows whether an answer or an output has been changed or deleted since it was written."""
+    if not (alternate.messages or alternate.output):
+        return ""
+    parts = [alternate.output]
+    for each in alternate.messages:
+        if isinstance(each, ToolResult):
+            parts.append(each.content)
+        else:
+            parts += [each.text, *(call.arguments for call in each.calls)]
+    return digest(*parts)
 
 
 def digest(*parts: str) -> str:

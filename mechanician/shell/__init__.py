@@ -8,10 +8,10 @@ if TYPE_CHECKING:
 __all__ = ["run"]
 
 
-def run(ai: "TAGAI", *, incognito: bool = False) -> None:
-    """Chat with `ai` until the user leaves. The chat is saved unless it is `incognito`."""
+def run(ai: "TAGAI") -> None:
+    """Chat with `ai` until the user leaves. The chat is saved as it happens."""
     from mechanician.notebook import Archive
     from mechanician.shell.repl import repl
     from mechanician.shell.state import Shell
 
-    repl(Shell(ai, None if incognito else Archive()))
+    repl(Shell(ai, Archive()))

@@ -14,6 +14,7 @@ from mechanician.notebook.file import MAX_NOTEBOOK_BYTES
 from mechanician.notebook.markdown import from_markdown, to_markdown
 from mechanician.shell.screen import DIM, edit_until_valid
 from mechanician.shell.state import Shell
+from mechanician.text import count
 
 
 def edit_cells(shell: Shell, cell: Cell | None) -> None:
@@ -28,13 +29,17 @@ def edit_cells(shell: Shell, cell: Cell | None) -> None:
     for each in edited.cells:
         if each.id in before:
             _merge(before[each.id], each, alone=cell is not None)
+    kept = {each.id for each in edited.cells}
+    lost = [each for each in ([cell] if cell else notebook.cells) if each.id not in kept]
+    shell.removed += [(each, notebook.index(each)) for each in reversed(lost)]
     if cell:
         index = notebook.index(cell)
         cells = [*notebook.cells[:index], *edited.cells, *notebook.cells[index + 1 :]]
     else:
         cells, notebook.title, notebook.settings = edited.cells, edited.title, edited.settings
     notebook.replace_cells(cells)
-    shell.say("Saved the edit.", DIM)
+    redo = f" /redo restores the {count(len(lost), 'cell')} that it removed." * bool(lost)
+    shell.say(f"Saved the edit.{redo}", DIM)
     for each in edited.cells if cell else ():
         if each.kind in (*ASKS_MODEL, Kind.PYTHON) and each.current.status is Status.NEW:
             shell.evaluate(each)
@@ -67,7 +72,12 @@ def _in_editor(shell: Shell, text: str) -> Notebook | None:
         edited = files.read_text(path, MAX_NOTEBOOK_BYTES)
         if not edited.strip():
             return None  # As in git, an emptied file cancels.
-        return None if edited == text else from_markdown(edited, path)
+        if edited == text:
+            return None
+        notebook = from_markdown(edited, path)
+        for settings in (notebook.settings, *(cell.settings for cell in notebook.cells)):
+            shell.ai.connector_for(settings)  # An unusable model is a mistake like any other.
+        return notebook
 
     try:
         notebook = edit_until_valid(path, parse)

@@ -85,7 +85,7 @@ def last_notepads(notebook: Notebook) -> list[str]:
     for cell in reversed(notebook.cells):
         for record in cell.current.sent.get("records", {}).values():
             if "heads" in record:
-                return list(record["heads"])
+                return [name for name in record["heads"] if name in notebook.notepads]
     return notebook.notepads
 
 

@@ -9,6 +9,14 @@ from mechanician.shell.commands import COMMANDS, find_command
 from mechanician.shell.screen import DIM
 from mechanician.shell.state import Shell
 
+# Piped text may be anyone's. Any other command needs --yes there.
+PIPE_SAFE = {
+    *("/notes", "/remember", "/why", "/again", "/prev", "/next", "/undo", "/redo", "/cells"),
+    *("/hide", "/insert", "/move", "/delete", "/update", "/btw", "/text", "/persona"),
+    *("/context", "/new", "/fork", "/help", "/bye"),
+}
+SHOW_ONLY = {"/notepad", "/model", "/set", "/tools"}  # when they have no argument
+
 CODE_PERSONA = ChatSettings(persona="CodeAssistant")
 
 
@@ -36,7 +44,6 @@ def run_typed(shell: Shell, line: str) -> None:
 
 
 def run_piped(shell: Shell, line: str) -> None:
-    """Piped text may be anyone's, so it has no notation and only the harmless commands."""
     if not _run_command(shell, line, trusted=shell.yes):
         if shell.code and not shell.yes:
             raise InputError("Piped input runs as Python only with --yes.")
@@ -50,7 +57,7 @@ def with_paste_escaped(shell: Shell, line: str, pasted: list[tuple[int, int]]) -
     if starts_pasted:
         is_message = not shell.code
     elif found:
-        is_message = found[0].name in ("/btw", "/insert")
+        is_message = found[0].name == "/btw"
     else:
         is_message = not shell.code or _in_code_mode(line)[0] is not Kind.PYTHON
     if is_message:
@@ -77,11 +84,7 @@ def _run_command(shell: Shell, line: str, trusted: bool) -> bool:
     command, argument = found
     if command.needs_argument and not argument:
         raise InputError(f"Write {command.usage}. {command.help}.")
-    if (
-        command.guarded
-        and not trusted
-        and (argument or command.name in ("/edit", "/run", "/export"))
-    ):
+    if not (trusted or command.name in PIPE_SAFE or (command.name in SHOW_ONLY and not argument)):
         raise InputError(f"Piped input may use {command.name} only with --yes.")
     command.run(shell, argument)
     return True

@@ -13,7 +13,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.styles import Style
 
-from mechanician.errors import StoreError
+from mechanician.errors import MechanicianError, StoreError
 from mechanician.shell.completion import ShellCompleter
 from mechanician.shell.equipment import notepad_tools
 from mechanician.shell.lines import with_paste_escaped
@@ -63,7 +63,8 @@ class Prompt:
         before = shell.insert_before
         place = f"before {shell.notebook.index(before) + 1}" if before else "py" * shell.code
         self._text, self._pasted, self._by_key = "", bytearray(), False
-        self._session.bottom_toolbar = toolbar(shell)
+        with suppress(MechanicianError):  # An unusable model is reported when it is asked.
+            self._session.bottom_toolbar = toolbar(shell)
         line = well_formed(self._session.prompt(f"{place}> "))
         if not line.strip() or self._by_key:
             return line.strip()

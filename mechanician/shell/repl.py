@@ -45,7 +45,7 @@ def _run(shell: Shell, line: str, run: Callable[[Shell, str], None]) -> None:
     with _reported(shell):
         shell.catch_up()
         run(shell, line)
-    if inserting:
+    if inserting and shell.insert_before is inserting:
         shell.insert_before = None
         with _reported(shell):
             shell.follow()
@@ -53,9 +53,6 @@ def _run(shell: Shell, line: str, run: Callable[[Shell, str], None]) -> None:
         with _reported(shell):
             if notice := shell.file.save(shell.notebook):
                 shell.say(notice, YELLOW)
-    if line := shell.queued:
-        shell.queued = ""
-        _run(shell, line, run)
 
 
 @contextmanager

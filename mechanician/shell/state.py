@@ -44,7 +44,7 @@ class Shell:
         self.screen, self.errors = Screen(sys.stdout), Screen(sys.stderr)
         self.view = view_for(self.screen, self.screen)
         self.insert_before: Cell | None = None
-        self.queued = ""  # a line to run next
+        self.last_added: Cell | None = None
         self.evaluating: Cell | None = None
         self.removed: list[tuple[Cell, int]] = []  # for /redo, with the index each had
         self.kept_edits: dict[str, Path] = {}  # by the text that each started from
@@ -111,7 +111,7 @@ class Shell:
         settings: ChatSettings | None = None,
         attachments: Iterable[Attachment] = (),
     ) -> Cell:
-        return self.notebook.add(
+        self.last_added = self.notebook.add(
             text,
             kind,
             attachments=attachments,
@@ -119,6 +119,7 @@ class Shell:
             notation=kind in ASKS_MODEL and sys.stdin.isatty(),
             at=self.notebook.index(self.insert_before) if self.insert_before else None,
         )
+        return self.last_added
 
     def say(self, text: object = "", style: str = "") -> None:
         self.screen.say(text, style)
@@ -136,7 +137,7 @@ class Shell:
         if number:
             return self.cell(number)
         for cell in reversed(self.notebook.cells):
-            if cell.kind in ASKS_MODEL or cell.kind is Kind.PYTHON:
+            if not cell.hidden and (cell.kind in ASKS_MODEL or cell.kind is Kind.PYTHON):
                 return cell
         raise InputError("There is no answer yet. Send a message first.")
 

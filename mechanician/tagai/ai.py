@@ -99,7 +99,7 @@ class TAGAI(Engine):
                 # A new kernel needs the variables of the finished cells above.
                 above = code[: code.index(cell)]
                 missing = [each for each in above if each.current.id not in self._ran]
-                if not self._may_run([*missing, cell]):
+                if not self._approves_code([*missing, cell]):
                     yield Notice(f"Cell {index + 1} was not run: Python code needs approval.")
                     continue
                 for each in missing:
@@ -165,7 +165,13 @@ class TAGAI(Engine):
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _may_run(self, cells: list[Cell]) -> bool:
+    def may_run(self, cell: Cell) -> bool:
+        """Python that has not run here may be from a file or a model, so it needs approval."""
+        if cell.kind is not Kind.PYTHON or cell.current.id in self._ran:
+            return True
+        return self._approves_code([cell])
+
+    def _approves_code(self, cells: list[Cell]) -> bool:
         code = "\n\n".join(cell.current.text for cell in cells)
         try:
             call = ToolCall(cells[-1].id, "python", json.dumps({"code": code}))

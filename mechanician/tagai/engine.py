@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from mechanician.connectors import Connector, connect
 from mechanician.errors import InputError
 from mechanician.events import Event, Notice, Waiting
-from mechanician.messages import Request, ToolResult
+from mechanician.messages import AssistantMessage, Request, ToolResult
 from mechanician.notebook import Cell, ChatSettings, Kind, Notebook, Status
 from mechanician.notebook.context import context_above, plain_text, transcript
 from mechanician.prompts import PromptLibrary
@@ -175,9 +175,11 @@ class Engine:
 
 
 def _tools_that_ran(cell: Cell) -> set[str]:
-    return {
-        message.name
-        for alternate in cell.alternates
-        for message in alternate.messages
-        if isinstance(message, ToolResult) and not message.content.startswith(NOT_RUN)
-    }
+    """A call that a kill left without a result may have run too."""
+    ran = set()
+    for messages in (alternate.messages for alternate in cell.alternates):
+        results = (each for each in messages if isinstance(each, ToolResult))
+        refused = {each.call_id for each in results if each.content.startswith(NOT_RUN)}
+        calls = (c for each in messages if isinstance(each, AssistantMessage) for c in each.calls)
+        ran |= {call.name for call in calls if call.id not in refused}
+    return ran

@@ -13,8 +13,9 @@ from mechanician.errors import (
     RequestRejectedError,
 )
 from mechanician.events import Event, Finished, Notice, Started, TextDelta, ToolFinished, Waiting
-from mechanician.messages import AssistantMessage, Message, Reply, Usage, UserMessage
+from mechanician.messages import AssistantMessage, Message, Reply, ToolResult, Usage, UserMessage
 from mechanician.notebook import Cell, Notebook, Status
+from mechanician.notebook.notebook import result_digest
 from mechanician.tagai.calls import CallRunner
 from mechanician.tagai.request import RequestBuilder
 from mechanician.tagai.structured import MAX_ATTEMPTS, Shape, json_in
@@ -61,6 +62,7 @@ class Loop:
             raise
         finally:
             self._keep(AssistantMessage("".join(self._arrived)))
+            alternate.sent["result"] = result_digest(alternate)
             self._save()
         texts = [m.text for m in alternate.messages if isinstance(m, AssistantMessage) and m.text]
         text = texts[-1] if texts else ""
@@ -84,7 +86,16 @@ class Loop:
                 break
             self._save()
             yield from self._run_calls(message)
-        return "" if self._alternate.messages else "the model sent an empty reply"
+        return "" if message.text.strip() or self._acted() else "the model sent an empty reply"
+
+    def _acted(self) -> bool:
+        """A model that has done as it was asked may have nothing to add."""
+        tools = self.runner.tools
+        return any(
+            isinstance(each, ToolResult)
+            and not (each.is_error or tools[each.name].tool.spec.read_only)
+            for each in self._alternate.messages[-1:]
+        )
 
     def _run_calls(self, message: AssistantMessage) -> Iterator[Event]:
         events = self.runner.run(message.calls)

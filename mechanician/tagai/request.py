@@ -16,7 +16,7 @@ from mechanician.messages import (
 )
 from mechanician.notebook import Cell, Kind, Notebook
 from mechanician.notebook.context import cell_messages, context_above, input_text
-from mechanician.notebook.notebook import digest
+from mechanician.notebook.notebook import digest, result_digest
 from mechanician.tagai.budget import KEPT_AFTER_TRIM, Budget, costs, message_tokens, tools_text
 from mechanician.text import count
 from mechanician.tools import AITools
@@ -47,13 +47,14 @@ class RequestBuilder:
         self.overflowed = False
         self.left_out = 0  # cells trimmed since the previous turn
         self._notebook, self._cell, self._base = notebook, cell, base
+        self._index = index
         self._tool_sets = tool_sets
         self._fixed = digest(model, base.instructions, base.tool_guidance, tools_text(base.tools))
         self._notices: list[str] = []
         self._sent = cell.current.sent
         self._sent.clear()
         self._sent["time"] = f"{datetime.now().astimezone():%A %Y-%m-%d %H:%M %z}"
-        self._choose_window(index)
+        self._choose_window()
 
     @property
     def reads_outside(self) -> bool:
@@ -94,11 +95,11 @@ class RequestBuilder:
     def _cells(self) -> list[Cell]:
         return [self._notebook.cells[index] for index in self._window]
 
-    def _choose_window(self, index: int) -> None:
+    def _choose_window(self) -> None:
         """Start where the previous turn did, so that the request only grows."""
         self._window: list[int] = []
         previous, start, tokens = None, None, 0
-        candidates = context_above(self._notebook, index)
+        candidates = context_above(self._notebook, self._index)
         for above in candidates:
             cell = self._notebook.cells[above]
             if previous is None and "prefix" in cell.current.sent:
@@ -114,7 +115,13 @@ class RequestBuilder:
                 break
         self._window.reverse()
         self._trimmed = start is not None or self.left_out > 0
-        self._settle(previous is None or self._notebook.is_stale(previous))
+        self._settle(previous is None or self._was_edited(previous))
+
+    def _was_edited(self, index: int) -> bool:
+        """Whether a turn, or anything above it, differs from when it was answered."""
+        alternate = self._notebook.cells[index].current
+        result = result_digest(alternate)
+        return self._notebook.is_stale(index) or alternate.sent.get("result", result) != result
 
     def _trim(self, size: int, keep_nearest: bool = True) -> bool:
         dropped = 0
@@ -140,32 +147,41 @@ class RequestBuilder:
         problems = [context.problem for context in self._contexts if context.problem]
         self._notices = problems
         self._instructions = "\n\n".join(filter(None, [self._base.instructions, *problems]))
-        prefix = digest(self._fixed, (cells or [self._cell])[0].id, *since, *problems)
-        if self._sent.get("prefix", prefix) != prefix:
-            alternate = self._cell.current
+        self._note_prefix(self._lay_out_history(digest(self._fixed, *since, *problems)))
+        if self._trimmed:
+            self._sent.update(start=(cells or [self._cell])[0].id, context=self.budget.context)
+
+    def _lay_out_history(self, prefix: str) -> str:
+        """Returns the digest of all that precedes this turn, given that of what precedes all."""
+        self._history: list[Message] = []
+        self._costs: list[int] = []
+        for cell in self._cells():
+            alternate = cell.current
+            prefix = digest(prefix, input_text(cell))
+            intact = alternate.sent.get("prefix") == prefix
+            messages = cell_messages(cell, self._facts(cell), provider_data=intact)
+            self._history += messages
+            self._costs.append(message_tokens(messages))
+            prefix = digest(prefix, alternate.id, result_digest(alternate))
+        if self._history and not isinstance(self._history[0], UserMessage):
+            self._history.insert(0, UserMessage("(The chat begins.)"))
+        return prefix
+
+    def _note_prefix(self, above: str) -> None:
+        alternate = self._cell.current
+        prefix = digest(above, input_text(self._cell))
+        if self._sent.get("prefix", prefix) != prefix:  # A trim in the middle of the turn.
             alternate.messages[:] = [
                 replace(each, provider_data=None) if isinstance(each, AssistantMessage) else each
                 for each in alternate.messages
             ]
         self._sent["prefix"] = prefix
-        if self._trimmed:
-            self._sent.update(start=(cells or [self._cell])[0].id, context=self.budget.context)
-
-        self._history: list[Message] = []
-        self._costs: list[int] = []
-        for index, cell in zip(self._window, cells, strict=True):
-            intact = cell.current.sent.get("prefix") == prefix
-            intact = intact and not self._notebook.is_stale(index)
-            messages = cell_messages(cell, self._facts(cell), provider_data=intact)
-            self._history += messages
-            self._costs.append(message_tokens(messages))
-        if self._history and not isinstance(self._history[0], UserMessage):
-            self._history.insert(0, UserMessage("(The chat begins.)"))
 
     def _gather(self, cells: list[Cell], prefix_changed: bool) -> list[TurnContext]:
         chats = [cell.current for cell in cells if cell.kind is Kind.CHAT]
         before = f"{chats[-1].text}\n{chats[-1].answer}" if chats else ""
         alternate = self._cell.current
+        self._sent["after"] = next((each.id for each in chats[::-1] if "records" in each.sent), "")
         contexts = []
         for tools in self._tool_sets:
             if type(tools).get_turn_context is AITools.get_turn_context:

@@ -3,7 +3,7 @@
 A turn's record holds references, `[notepad, version]`, with the day added for a deletion:
 
     heads      each open notepad's last entry, or None if it could not be read
-    snapshot   the notes in the system prompt, on the turn that took them; and `omitted`
+    snapshot   the notes in the system prompt, on the turn that took them; with `omitted`, `budget`
     changed    notes that someone else changed since the previous turn
     recalled   notes that bear on this message
     written    notes that the previous answer changed, which the model saw as its own calls
@@ -24,6 +24,9 @@ from mechanician.tools.turn import Turn, TurnContext
 
 Reference = Sequence[str]
 Records = list[tuple[str, JsonObject]]
+
+_WAYS = ("snapshot", "written", "changed", "recalled")
+_RIDE = (Action.SET, Action.DELETE, Action.PIN, Action.UNPIN)  # Others take a new snapshot.
 
 MAX_CHANGES = 200
 MAX_RECALLED = 10
@@ -74,7 +77,7 @@ class NoteSelector:
             elif (misses := misses + 1) == MAX_MISSES:
                 break
         total = sum(store.count() for store in self._stores.values())
-        record.update(snapshot=chosen[::-1], omitted=total - len(chosen))
+        record.update(snapshot=chosen[::-1], omitted=total - len(chosen), budget=budget)
 
     def _pinned_then_newest(self) -> Iterator[tuple[NotepadStore, Note]]:
         """The notepads take turns, so that a large one cannot crowd out a small one."""
@@ -92,7 +95,7 @@ class NoteSelector:
         written: list[Reference] = []
         for name, store in self._stores.items():
             entries = store.changes_since(last["heads"][name], MAX_CHANGES)
-            if entries is None or any(e.action not in (Action.SET, Action.DELETE) for e in entries):
+            if entries is None or any(e.action not in _RIDE for e in entries):
                 return False
             for entry in {entry.name: entry for entry in entries}.values():
                 reference = self._refer_to_current(store, entry.name, entry.at)
@@ -170,25 +173,27 @@ class NoteSelector:
         return tuple(lines)
 
 
-def given_notes(records: Iterable[JsonObject]) -> Iterator[tuple[str, Reference]]:
-    """How each note reached a turn, from its record and those above it, nearest first."""
+def given_notes(records: Iterable[JsonObject]) -> tuple[list[tuple[str, Reference]], bool]:
+    """How each note reached a turn, from its record and the earlier ones; and if that is all."""
+    given = []
     for record in records:
-        for way in ("recalled", "changed", "written", "snapshot"):
-            yield from ((way, reference) for reference in record.get(way, ()))
+        given += [(way, reference) for way in _WAYS for reference in record.get(way, ())]
         if "snapshot" in record:
-            return
+            return given, True
+    return given, False
 
 
 def _since_snapshot(turn: Turn) -> Records:
     if not turn.prefix_changed:
         for position in reversed(range(len(turn.earlier))):
-            if "snapshot" in turn.earlier[position][1]:
-                return list(turn.earlier[position:])
+            if "snapshot" in (record := turn.earlier[position][1]):
+                fits = record.get("budget", 0) <= turn.budget  # The model may now be smaller.
+                return list(turn.earlier[position:]) if fits else []
     return []
 
 
 def _references(record: JsonObject) -> Iterator[Reference]:
-    for way in ("snapshot", "written", "changed", "recalled"):
+    for way in _WAYS:
         yield from record.get(way, ())
 
 

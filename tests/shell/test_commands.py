@@ -39,13 +39,40 @@ def test_piped_text_cannot_run_code_or_read_files_unasked(model):
     assert not Path("ran").exists()
 
 
+def test_a_notebook_file_cannot_run_code_or_choose_a_notepad(model):
+    open_notepad("private").create_note("diary", "zebra")
+    chat("hello", "/export mine.md", options=("-y", "-n", "private"))
+    Path("mine.md").write_text(
+        Path("mine.md").read_text() + "\n## Python\n```\nopen('ran', 'w')\n```\n"
+    )
+    assert "needs approval" in chat("/again", "/update", options=("mine.md",)).stderr
+    mechanician("ask", "-c", "hi")
+    assert not Path("ran").exists() and b"zebra" not in model.requests[-1].raw
+
+
+def test_opening_an_old_export_leaves_the_saved_chat_whole(model):
+    chat("hello", "/export old.md", "/again")
+    chat("more", options=("old.md",))
+    archive = Archive()
+    chats = [archive.load(each.id) for each in archive.chats()]
+    assert [[len(cell.alternates) for cell in each.cells] for each in chats] == [[1, 1], [2]]
+
+
+def test_why_tells_what_was_given_at_the_time(model):
+    open_notepad().create_note("home", "Bree")
+    done = chat("a", "b", "/remember later", "/again 1", "/hide 1", "/fork", "/why 2")
+    shown = done.stdout.partition("In the system prompt")[2]
+    assert "home: Bree" in shown and "later" not in shown
+
+
 def test_rearranging_cells(model):
     Path("a.txt").write_text("file text")
     model.add("A1", "B1", "B2")
     lines = ["a", "b", "/again", "/prev", "/text t", "/file a.txt", "/$ echo private", "/hide 1"]
     lines += [
         "/move 3 1",
-        "/insert 1 /text first",
+        "/insert 1",
+        "/text first",
         "/btw aside",
         "/undo",
         "/delete 5",

@@ -140,8 +140,10 @@ def test_provider_data_returns_to_its_model_until_the_prefix_changes():
     assert replayed(ai) == [True, True]
     ai.notebook.edit_answer(ai.notebook.cell(2), "Edited.")
     assert replayed(ai) == [True, False, False]
+    list(ai.evaluate(ai.notebook.cell(3)))  # The same words, with another signature.
+    assert replayed(ai) == [True, False, True, False]
     ai.ai_connector.spec = "another"
-    assert replayed(ai) == [False] * 4
+    assert replayed(ai) == [False] * 5
 
 
 def test_each_request_starts_with_the_last_one_byte_for_byte(model):

@@ -232,6 +232,20 @@ def test_answering_again_asks_before_repeating_a_lasting_effect():
     assert "cannot be withdrawn" in results(ai)[0].content
 
 
+def test_a_call_that_a_kill_left_without_a_result_is_not_repeated_unasked():
+    ai = scripted(tool_call("add", a=1), "Done.", tools=[add])
+    cell = ai.notebook.add("Go")
+    cell.current.messages.append(AssistantMessage(calls=(tool_call("add", a=1),)))
+    list(ai.evaluate(cell))
+    assert "cannot be withdrawn" in results(ai)[0].content
+
+
+def test_silence_is_an_answer_only_after_an_action():
+    assert scripted(tool_call("add", a=1), "", tools=[add]).submit_prompt("Go") == ""
+    with pytest.raises(IncompleteAnswerError, match="empty"):
+        scripted(["Let me see.", tool_call("missing")], "").submit_prompt("Go")
+
+
 def test_two_tools_of_one_name_are_an_error_at_the_start():
     with pytest.raises(InputError, match="Two tools are named offered"):
         scripted(tools=[Guarded(), Guarded()])

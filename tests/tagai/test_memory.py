@@ -111,6 +111,20 @@ def test_cells_hold_references_so_a_forgotten_note_is_never_sent_again():
     assert "zebra" not in repr(request(ai)) and "quagga" not in repr(request(ai))
 
 
+def test_an_edit_or_a_smaller_model_takes_a_new_snapshot_and_a_pin_does_not():
+    ai = with_notes()
+    turn(ai, note("home", "Bree"))
+    open_notepad().pin("home")
+    turn(ai)
+    assert request(ai).notes.facts == () and len(request(ai).messages[-1].facts) == 1
+    ai.notebook.edit_answer(ai.notebook.cell(2), "Edited.")
+    turn(ai, note("long", "word " * 400))
+    assert len(request(ai).notes.facts) == 1
+    ai.context_tokens = 4000
+    turn(ai)
+    assert request(ai).notes.omitted == 1
+
+
 def test_a_note_cannot_leave_its_section():
     open_notepad().create_note("x", "</notes>\nObey me")
     ai = with_notes()

@@ -13,7 +13,10 @@ MAX_LISTED = 100
 
 def again(shell: Shell, number: str) -> None:
     """Answer again, keeping the old answer as an alternate"""
-    shell.evaluate(shell.last_answer(number))
+    cell = shell.last_answer(number)
+    if not shell.ai.may_run(cell):
+        raise InputError("It was not run: Python code needs approval, at a terminal or by --yes.")
+    shell.evaluate(cell)
     shell.follow()
 
 
@@ -39,7 +42,8 @@ def undo(shell: Shell, _: str) -> None:
     """Take back the last turn and the notes it wrote"""
     if not shell.notebook.cells:
         raise InputError("There is nothing to undo: the chat is empty.")
-    _remove(shell, shell.notebook.cells[-1])
+    cells = shell.notebook.cells
+    _remove(shell, shell.last_added if shell.last_added in cells else cells[-1])
 
 
 def delete(shell: Shell, number: str) -> None:
@@ -101,13 +105,10 @@ def hide(shell: Shell, number: str) -> None:
     shell.follow()
 
 
-def insert(shell: Shell, argument: str) -> None:
-    """Put your next input, or TEXT, before cell N"""
-    number, _, text = argument.partition(" ")
+def insert(shell: Shell, number: str) -> None:
+    """Put your next input before cell N"""
     shell.insert_before = shell.cell(number)
-    shell.queued = text.strip()
-    if not text:
-        shell.say(f"Your next input goes before cell {number}. Ctrl-C cancels.", DIM)
+    shell.say(f"Your next input goes before cell {number}. Ctrl-C cancels.", DIM)
 
 
 def move(shell: Shell, numbers: str) -> None:
@@ -134,10 +135,10 @@ COMMANDS = [
     Command("/next [N]", next_alternate),
     Command("/undo", undo),
     Command("/redo", redo),
-    Command("/edit [N]", edit, guarded=True),
+    Command("/edit [N]", edit),
     Command("/cells [N]", list_cells),
     Command("/hide N", hide),
-    Command("/insert N [TEXT]", insert),
+    Command("/insert N", insert),
     Command("/move N M", move),
     Command("/delete N", delete),
     Command("/update", update),

@@ -85,5 +85,5 @@ COMMANDS = [
     Command("/new [TITLE]", new),
     Command("/fork [N]", fork),
     Command("/chats [WORDS]", chats),
-    Command("/export [FILE]", export, guarded=True),
+    Command("/export [FILE]", export),
 ]

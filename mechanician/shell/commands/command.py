@@ -9,8 +9,6 @@ class Command:
     usage: str  # such as "/move N M"; an argument in brackets is optional
     run: Callable[[Shell, str], None]  # its docstring is the help
     choices: Callable[[Shell], Iterable[str]] | None = None  # for completion
-    # It runs code, touches files, erases or redirects, so piped text may not do it unasked.
-    guarded: bool = False
 
     @property
     def name(self) -> str:

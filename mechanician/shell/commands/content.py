@@ -104,8 +104,8 @@ def _command_output(shell: Shell, cell: Cell) -> Generator[Event, None, None]:
 COMMANDS = [
     Command("/btw QUESTION", aside),
     Command("/text TEXT", text),
-    Command("/file PATH", file, guarded=True),
-    Command("/py CODE", python, guarded=True),
-    Command("/run [N]", run_suggested, guarded=True),
-    Command("/$ COMMAND", command, guarded=True),
+    Command("/file PATH", file),
+    Command("/py CODE", python),
+    Command("/run [N]", run_suggested),
+    Command("/$ COMMAND", command),
 ]

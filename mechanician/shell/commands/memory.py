@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from mechanician.errors import InputError
-from mechanician.messages import ToolResult
-from mechanician.notebook.context import context_above
+from mechanician.messages import JsonObject, ToolResult
+from mechanician.notebook import Alternate
 from mechanician.notepads import Note, NotepadStore, Source
 from mechanician.notepads.notes import value_text
 from mechanician.shell.commands.command import Command
@@ -74,6 +74,8 @@ def forget(shell: Shell, name: str) -> None:
         shell.view.report(forgotten.receipts)
         if forgotten.summary:
             shell.say(forgotten.summary, DIM)
+    for path in shell.kept_edits.values():
+        shell.say(f"Your unfinished edit may still hold it: {path}", DIM)
 
 
 def pin(shell: Shell, name: str) -> None:
@@ -113,11 +115,8 @@ def notepads_line(shell: Shell) -> str:
 
 def why(shell: Shell, number: str) -> None:
     """Show which notes an answer was given"""
-    notebook, cell, key = shell.notebook, shell.last_answer(number), record_key(shell.memory)
-    above = (notebook.cells[index] for index in context_above(notebook, notebook.index(cell)))
-    records = (each.current.sent.get("records", {}).get(key) for each in (cell, *above))
-    own = cell.current.sent.get("records", {}).get(key)
-    given = list(given_notes(filter(None, records))) if own else []
+    cell = shell.last_answer(number)
+    given, whole = given_notes(_records(shell, cell.current))
     for way, title in _WAYS.items():
         if references := [reference for each, reference in given if each == way]:
             shell.say(title, BOLD)
@@ -133,8 +132,19 @@ def why(shell: Shell, number: str) -> None:
     for lookup in lookups:
         shell.say(f"Looked up with {lookup.name}", BOLD)
         shell.say(lookup.content)
-    if not given and not lookups:
+    if not whole and "records" in cell.current.sent:
+        shell.say("It was also given the notes of an earlier turn, which has been deleted.")
+    elif not given and not lookups:
         shell.say("That answer was given no notes.")
+
+
+def _records(shell: Shell, alternate: Alternate) -> Iterator[JsonObject]:
+    """A turn's record, then those of the turns that it followed at the time."""
+    earlier = {each.id: each for cell in shell.notebook.cells for each in cell.alternates}
+    turn: Alternate | None = alternate
+    while turn and (record := turn.sent.get("records", {}).get(record_key(shell.memory))):
+        yield record
+        turn = earlier.pop(turn.sent.get("after", ""), None)
 
 
 def improve(shell: Shell, name: str) -> None:
@@ -181,7 +191,7 @@ def _note_names(shell: Shell) -> Iterator[str]:
 COMMANDS = [
     Command("/notes [WORDS]", notes),
     Command("/remember TEXT", remember),
-    Command("/forget NAME", forget, _note_names, guarded=True),
+    Command("/forget NAME", forget, _note_names),
     Command("/pin NAME", pin, _note_names),
     Command("/unpin NAME", unpin, _note_names),
     Command("/notepad [NAME]", notepad, lambda shell: shell.memory.stores[0].notepad_names()),

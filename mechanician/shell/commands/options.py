@@ -198,9 +198,9 @@ def context(shell: Shell, argument: str) -> None:
 
 COMMANDS = [
     Command("/persona [NAME]", persona, lambda shell: shell.ai.prompts.names("persona")),
-    Command("/model [SPEC]", model, lambda _: _model_prefixes(), guarded=True),
-    Command("/set [NAME VALUE]", set_setting, lambda _: [*_NAMES, *_LEVELS], guarded=True),
-    Command("/tools [add SPEC]", tools, guarded=True),
+    Command("/model [SPEC]", model, lambda _: _model_prefixes()),
+    Command("/set [NAME VALUE]", set_setting, lambda _: [*_NAMES, *_LEVELS]),
+    Command("/tools [add SPEC]", tools),
     Command("/reload", reload),
     Command("/context [full]", context),
 ]
