@@ -1,0 +1,67 @@
+"""What format 1 stored keeps opening, and a newer format is refused untouched.
+
+The samples of notepads and Markdown notebooks are tested beside their readers.
+"""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from mechanician import TAGAI
+from mechanician.connectors import ScriptedConnector
+from mechanician.errors import InputError, StoreError
+from mechanician.notebook import Archive, ChatSettings
+from mechanician.notepads import open_notepad
+from mechanician.settings import load_settings
+from mechanician.tools.notepad import NotepadAITools
+
+SAMPLES = Path(__file__).with_name("format_1")
+
+
+def test_an_archive_opens_whole_and_goes_on():
+    archive = Archive(shutil.copy(SAMPLES / "chats.db", "chats.db"))
+    notebook = archive.load("sample")
+    cells = notebook.cells
+    assert (notebook.title, notebook.notepads, notebook.tools) == ("Sample", ["frodo"], ["weather"])
+    assert [cell.kind for cell in cells] == ["chat", "file", "text", "chat", "block", "side"]
+    assert cells[0].current.messages[0].calls[0].name == "create_note"
+    assert cells[1].current.attachments[0].image.media_type == "image/png" and cells[2].hidden
+    assert [each.answer for each in cells[3].alternates] == ["First.", "Second."]
+    assert cells[3].label == "Yoda 2/2" and cells[3].current.messages[0].provider_data
+    assert cells[4].settings == ChatSettings(persona="Skeptic", tools=("get_*",))
+    assert cells[5].current.status == "incomplete"
+    assert not any(map(notebook.is_stale, range(6)))
+    assert archive.search("lantern")[0].cell_id == cells[3].id
+    assert archive.inputs() == ["I live in Bree"]
+
+    notebook.delete(cells[4])
+    ai = TAGAI(
+        ScriptedConnector(["Fine."]), NotepadAITools(open_notepad("frodo")), notebook=notebook
+    )
+    assert ai.submit_prompt("And now?") == "Fine."
+    assert len(ai.ai_connector.requests[0].messages) == 8
+
+
+def test_a_newer_archive_is_refused_untouched():
+    path = Path(shutil.copy(SAMPLES / "chats.db", "chats.db"))
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA user_version = 2")
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match="newer"):
+        Archive(path).chats()
+    assert path.read_bytes() == before
+
+
+def test_the_list_of_trusted_folders(home):
+    home.mkdir()
+    record = (SAMPLES / "trusted.json").read_text().replace("FOLDER", str(Path.cwd()))
+    Path("mechanician.toml").write_text('persona = "Yoda"\n')
+    (home / "trusted.json").write_text(record)
+    assert load_settings().persona == "Yoda"
+    (home / "trusted.json").write_text(record.replace('"version": 1', '"version": 2'))
+    with pytest.raises(InputError, match="newer"):
+        load_settings(lambda project: True)
+    assert '"version": 2' in (home / "trusted.json").read_text()
