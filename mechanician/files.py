@@ -1,5 +1,6 @@
 """Where things are kept, and the one way to read and write a user's files."""
 
+import codecs
 import json
 import os
 from pathlib import Path
@@ -52,6 +53,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def decode(data: bytes, source: object) -> str:
     """Text with plain newlines, from UTF-8, Windows-1252, or any encoding with a BOM."""
+    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
+        return ""  # The decoder takes an empty result for a failure.
     from bs4.dammit import UnicodeDammit
 
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
@@ -80,6 +83,8 @@ def read_json(path: Path) -> object:
         raise not_utf8(path, error) from error
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}. Fix the JSON.") from error
+    except ValueError as error:
+        raise InputError(f"{path} holds a number with too many digits. Shorten it.") from error
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply. Flatten it.") from error
 

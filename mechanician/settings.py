@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from mechanician.messages import JsonObject
 
 PROJECT_FILES = (".env", "mechanician.toml")
 TRUST_VERSION = 1
+# A folder's files are parsed before they are trusted, to show what they would do.
+MAX_VARIABLE_CHARACTERS = 1_000_000  # of a whole .env, once each ${NAME} is filled in
+MAX_DOTS_IN_LINE = 200  # The TOML parser is quadratic in the parts of a dotted key.
 
 # Settings that the library reads from the environment.
 _VARIABLES = {"model": "MECHANICIAN_MODEL", "store": "MECHANICIAN_STORE"}
@@ -74,13 +78,23 @@ class Project:
         from io import StringIO
 
         from dotenv.parser import parse_stream
+        from dotenv.variables import parse_variables
 
         found: dict[str, str] = {}
+        known: Mapping[str, str] = ChainMap(os.environ, found)
+        size = 0
         for binding in parse_stream(StringIO(files.decode(self.contents[path], path))):
+            place = f"{path}, line {binding.original.line}"
             if binding.error:
-                raise InputError(f"{path}, line {binding.original.line}: write NAME=value.")
+                raise InputError(f"{place}: write NAME=value.")
             if binding.key and binding.value is not None:
-                found[binding.key] = _interpolated(binding.value, found)
+                parts = [part.resolve(known) for part in parse_variables(binding.value)]
+                if (size := size + sum(map(len, parts))) > MAX_VARIABLE_CHARACTERS:
+                    raise InputError(
+                        f"{place}: the values pass {MAX_VARIABLE_CHARACTERS:,} characters. "
+                        "Shorten them."
+                    )
+                found[binding.key] = "".join(parts)
         return found
 
     def table(self) -> JsonObject:
@@ -134,7 +148,7 @@ def load_settings(approve: Callable[[Project], bool] = lambda project: False) ->
         _apply(settings, project.table(), project.folder / "mechanician.toml")
         for name, value in project.variables().items():
             if name not in os.environ:
-                os.environ[name] = value
+                _export(name, value, project.folder / ".env")
                 settings.origins[name] = str(project.folder / ".env")
 
     for name, variable in _VARIABLES.items():
@@ -146,20 +160,28 @@ def load_settings(approve: Callable[[Project], bool] = lambda project: False) ->
     return settings
 
 
-def _interpolated(value: str, earlier: dict[str, str]) -> str:
-    from dotenv.variables import parse_variables
-
-    return "".join(part.resolve({**earlier, **os.environ}) for part in parse_variables(value))
+def _export(name: str, value: str, path: Path) -> None:
+    try:
+        os.environ[name] = value
+    except ValueError as error:
+        raise InputError(
+            f"{path}: cannot set {name!r} ({error}). Change it, or use a UTF-8 locale."
+        ) from error
 
 
 def _parse_toml(data: bytes, path: Path) -> JsonObject:
     import tomllib
 
+    for number, line in enumerate(data.split(b"\n"), 1):
+        if line.count(b".") > MAX_DOTS_IN_LINE:
+            raise InputError(
+                f"{path}, line {number}: over {MAX_DOTS_IN_LINE} dots. Split the line."
+            )
     try:
         return tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise files.not_utf8(path, error) from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}. Fix that line.") from error
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from mechanician.messages import JsonObject
 
-MAX_EVENT_BYTES = 32 * 2**20
+MAX_STREAM_BYTES = 100_000_000  # 128,000 tokens take about 40 MB
 
 # Waking for each of a thousand chunks a second costs more than reading them. So once a stream is
 # long, it is read a screen frame at a time.
@@ -21,7 +21,6 @@ def events(chunks: Iterable[bytes]) -> Iterator[JsonObject]:
     for line in _lines(_paced(chunks)):
         if line.startswith(b"data:"):
             data += line[5:]
-            _check_size(data)
         elif data and not line.strip():
             text = data.decode(errors="replace").strip()
             if text == "[DONE]":
@@ -33,22 +32,18 @@ def events(chunks: Iterable[bytes]) -> Iterator[JsonObject]:
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     start = bytearray()  # of a line that has not ended yet
+    size = 0
     for chunk in chunks:
+        if (size := size + len(chunk)) > MAX_STREAM_BYTES:
+            raise ValueError(f"it is over {MAX_STREAM_BYTES // 10**6} MB")
         *lines, rest = chunk.split(b"\n")
         if lines and start:
             lines[0] = bytes(start) + lines[0]
             start.clear()
         yield from lines
-        if rest:
-            start += rest
-            _check_size(start)
+        start += rest
     if not start:
         yield b""  # Some servers leave out the last blank line.
-
-
-def _check_size(event: bytearray) -> None:
-    if len(event) > MAX_EVENT_BYTES:
-        raise ValueError(f"one event is over {MAX_EVENT_BYTES // 2**20} MB")
 
 
 def _paced(chunks: Iterable[bytes]) -> Iterator[bytes]:

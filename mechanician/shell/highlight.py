@@ -6,7 +6,9 @@ from typing import Any
 from mechanician.shell.screen import Screen
 
 MAX_CARRIED_LINES = 60
-MAX_COLOURED_LINE = 2000  # Some lexers are quadratic on a minified line.
+# Some lexers are quadratic, on a minified line or on brackets that never close.
+MAX_COLOURED_LINE = 2000
+LINES_AT_ONCE = 100
 
 _COLOURS = {
     "Comment": "2",
@@ -32,7 +34,11 @@ class Highlighter:
         self._carried: list[str] = []  # printed lines of a string or comment that is still open
 
     def rows(self, lines: list[str]) -> list[str]:
-        if not lines or self._lexer is None or max(map(len, lines)) > MAX_COLOURED_LINE:
+        parts = (lines[at : at + LINES_AT_ONCE] for at in range(0, len(lines), LINES_AT_ONCE))
+        return [row for part in parts for row in self._rows(part)]
+
+    def _rows(self, lines: list[str]) -> list[str]:
+        if self._lexer is None or max(map(len, lines)) > MAX_COLOURED_LINE:
             return [self._screen.paint(line) for line in lines]
         source = self._carried + lines
         rows, row, settled = [], "", 0

@@ -5,12 +5,15 @@ import gc
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, nullcontext, suppress
+from functools import partial
 from importlib import import_module
+from math import inf
 
-from mechanician import files
-from mechanician.errors import MechanicianError, explain
+from mechanician import files, interrupts
+from mechanician.errors import InputError, MechanicianError, explain
 from mechanician.notebook import Status
 from mechanician.shell.commands.memory import notepads_line
 from mechanician.shell.equipment import notepad_tools
@@ -19,20 +22,20 @@ from mechanician.shell.screen import BOLD, DIM, RED, YELLOW
 from mechanician.shell.state import Shell
 from mechanician.shell.transcript import show_recent
 
+CLEAN_UP_SECONDS = 0.5  # after a Ctrl-C, before another counts
+
 
 def repl(shell: Shell) -> bool:
     """Returns whether every line succeeded."""
-    interactive = sys.stdin.isatty()
-    with closing(shell):
-        with _reported(shell):
-            shell.open(shell.notebook, shell.file)
+    interactive, guard = sys.stdin.isatty(), _Guard(shell)
+    with closing(shell), interrupts.handled_by(guard.interrupt) if interactive else nullcontext():
+        guard.run(partial(shell.open, shell.notebook, shell.file))
         if interactive:
-            _banner(shell)
-            show_recent(shell)
-        with _reported(shell):
-            shell.view.report(shell.ai.sync_memory())
+            _banner(shell, guard)
+            guard.run(partial(show_recent, shell))
+        guard.run(lambda: shell.view.report(shell.ai.sync_memory()))
         for line in _typed(shell) if interactive else _piped():
-            _run(shell, line, run_typed if interactive else run_piped)
+            _run(shell, guard, line, run_typed if interactive else run_piped)
             if interactive and not shell.done:
                 shell.say()
             if shell.done:
@@ -40,51 +43,78 @@ def repl(shell: Shell) -> bool:
     return not shell.failed
 
 
-def _run(shell: Shell, line: str, run: Callable[[Shell, str], None]) -> None:
+class _Guard:
+    """Runs work that may fail or be interrupted. Between such work, Ctrl-C does nothing."""
+
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+        self._deaf_until = inf
+
+    def interrupt(self) -> None:
+        if time.monotonic() > self._deaf_until:
+            self._deaf_until = time.monotonic() + CLEAN_UP_SECONDS
+            raise KeyboardInterrupt
+
+    def run(self, work: Callable[[], object]) -> bool:
+        """Returns whether Ctrl-C stopped it."""
+        try:
+            self._deaf_until = -inf
+            try:
+                work()
+            finally:
+                self._deaf_until = inf
+        except KeyboardInterrupt:
+            if not sys.stdin.isatty():
+                raise
+            self._shell.say("[interrupted]", DIM)
+            return True
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            if os.environ.get("MECHANICIAN_DEBUG"):
+                raise
+            _report(self._shell, error)
+        finally:
+            self._deaf_until, self._shell.evaluating = inf, None
+        return False
+
+
+def _run(shell: Shell, guard: _Guard, line: str, run: Callable[[Shell, str], None]) -> None:
     inserting = shell.insert_before
-    with _reported(shell):
+
+    def work() -> None:
         shell.catch_up()
         run(shell, line)
-    if inserting and shell.insert_before is inserting:
+
+    interrupted = guard.run(work)
+    if inserted := inserting and shell.insert_before is inserting:
         shell.insert_before = None
-        with _reported(shell):
-            shell.follow()
-    if shell.file:
-        with _reported(shell):
-            if notice := shell.file.save(shell.notebook):
-                shell.say(notice, YELLOW)
+    if inserted or (interrupted and shell.notebook.pending):
+        guard.run(shell.follow)
+    guard.run(partial(_save_file, shell))
 
 
-@contextmanager
-def _reported(shell: Shell) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        if not sys.stdin.isatty():
-            raise
-        shell.say("[interrupted]", DIM)
-    except BrokenPipeError:
-        raise
-    except Exception as error:
-        if os.environ.get("MECHANICIAN_DEBUG"):
-            raise
-        shell.failed = True
-        cells = shell.notebook.cells
-        kept = isinstance(error, MechanicianError) and cells and cells[-1] is shell.evaluating
-        retry = " Your message is kept; /again retries." * bool(
-            kept and cells[-1].current.status in (Status.FAILED, Status.NEW)
-        )
-        shell.errors.say(f"Error: {explain(error)}{retry}", RED)
-    finally:
-        shell.evaluating = None
+@interrupts.held()
+def _save_file(shell: Shell) -> None:
+    if shell.file and (notice := shell.file.save(shell.notebook)):
+        shell.say(notice, YELLOW)
 
 
-def _banner(shell: Shell) -> None:
+def _report(shell: Shell, error: Exception) -> None:
+    shell.failed = True
+    cells = shell.notebook.cells
+    kept = isinstance(error, MechanicianError) and cells and cells[-1] is shell.evaluating
+    retry = " Your message is kept; /again retries." * bool(
+        kept and cells[-1].current.status in (Status.FAILED, Status.NEW)
+    )
+    shell.errors.say(f"Error: {explain(error)}{retry}", RED)
+
+
+def _banner(shell: Shell, guard: _Guard) -> None:
     parts = [shell.ai.name]
-    with _reported(shell):
-        parts.append(shell.connector.spec)
-        if notepad_tools(shell.ai):
-            parts.append(notepads_line(shell))
+    guard.run(lambda: parts.append(shell.connector.spec))
+    if notepad_tools(shell.ai):
+        guard.run(lambda: parts.append(notepads_line(shell)))
     parts += [] if shell.archive else ["incognito: nothing is read or saved"]
     shell.say(" · ".join(parts), BOLD)
     with suppress(MechanicianError):
@@ -124,7 +154,9 @@ def _warm_up(shell: Shell) -> None:
 
 def _piped() -> Iterator[str]:
     stream = sys.stdin.buffer
-    while data := stream.readline(files.MAX_FILE_BYTES):
+    while data := stream.readline(files.MAX_FILE_BYTES + 1):
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             data += stream.read(files.MAX_FILE_BYTES)  # Its lines do not end at a byte.
+        if len(data) > files.MAX_FILE_BYTES:
+            raise InputError(f"A piped line is over {files.MAX_FILE_BYTES // 10**6} MB. Send less.")
         yield from filter(None, map(str.strip, files.decode(data, "The input").split("\n")))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from mechanician import events
+from mechanician import events, interrupts
 from mechanician.events import Event
 from mechanician.messages import ToolCall
 from mechanician.shell.screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen, ask, keys_held
@@ -148,7 +148,8 @@ class LiveView(View):
             self._start()
             yield
         finally:
-            self._live.close()
+            with interrupts.held():
+                self._live.close()
             self._end_text()
 
     @contextmanager
@@ -157,6 +158,7 @@ class LiveView(View):
         yield
         self._start()
 
+    @interrupts.held()
     def _start(self) -> None:
         stop = threading.Event()
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from mechanician import interrupts
 from mechanician.errors import ToolError
 from mechanician.events import Event, ToolFinished, ToolStarted
 from mechanician.messages import ToolCall, ToolResult
@@ -25,7 +26,7 @@ class CallRunner:
     result_limit: int
 
     def run(self, calls: Sequence[ToolCall]) -> Generator[Event, None, None]:
-        started: list[RunningCall | ToolFinished] = []
+        started: list[RunningCall | Event] = []  # and what finished calls have yet to report
         try:
             for call in calls:
                 offered = self.tools.get(call.name)
@@ -33,7 +34,7 @@ class CallRunner:
                 if alone or len(started) == MAX_PARALLEL_CALLS:
                     yield from self._finish(started)
                 yield ToolStarted(call)
-                started.append(self._start(call))
+                self._start(call, started)
                 if alone:
                     yield from self._finish(started)
             yield from self._finish(started)
@@ -45,26 +46,25 @@ class CallRunner:
             yield from self._finish(started)
             raise
 
-    def _start(self, call: ToolCall) -> RunningCall | ToolFinished:
+    def _start(self, call: ToolCall, started: list[RunningCall | Event]) -> None:
         try:
             offered, arguments = find(self.tools, call), parse_arguments(call)
             self.approvals.check(call, offered, arguments, self.ran_before)
         except ToolError as error:
-            return _failed(call, str(error))
-        return offered.start(call, arguments, replace(self.caller, receipts=[]))
+            started.append(_failed(call, str(error)))
+            return
+        with interrupts.held():
+            started.append(offered.start(call, arguments, replace(self.caller, receipts=[])))
 
-    def _finish(self, started: list[RunningCall | ToolFinished]) -> Iterator[Event]:
+    def _finish(self, started: list[RunningCall | Event]) -> Iterator[Event]:
         while started:
-            first = started[0]
-            if isinstance(first, ToolFinished):
+            if isinstance(first := started[0], RunningCall):
+                result = first.result(self.result_limit)
+                self.caller.read_outside |= self.tools[result.name].owner.reads_outside
+                started[:1] = [ToolFinished(first.call, result), *first.caller.receipts]
+            else:
                 del started[0]
                 yield first
-                continue
-            result = first.result(self.result_limit)
-            del started[0]
-            self.caller.read_outside |= self.tools[result.name].owner.reads_outside
-            yield ToolFinished(first.call, result)
-            yield from first.caller.receipts
 
 
 def _failed(call: ToolCall, message: str) -> ToolFinished:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from mechanician import interrupts
 from mechanician.connectors import Connector
 from mechanician.errors import (
     ContextOverflowError,
@@ -12,7 +13,16 @@ from mechanician.errors import (
     ModelError,
     RequestRejectedError,
 )
-from mechanician.events import Event, Finished, Notice, Started, TextDelta, ToolFinished, Waiting
+from mechanician.events import (
+    Event,
+    Finished,
+    Notice,
+    ReasoningDelta,
+    Started,
+    TextDelta,
+    ToolFinished,
+    Waiting,
+)
 from mechanician.messages import AssistantMessage, Message, Reply, ToolResult, Usage, UserMessage
 from mechanician.notebook import Cell, Notebook, Status
 from mechanician.notebook.notebook import result_digest
@@ -24,6 +34,8 @@ from mechanician.text import well_formed
 RETRY_SECONDS = (0.5, 1.0, 2.0)
 MAX_RETRY_AFTER = 120
 CHECKPOINT_SECONDS = 0.5
+MAX_REPLY_CHARACTERS = 2_000_000  # reasoning included; about four times what any model may write
+MAX_CALLS_IN_REPLY = 200
 
 _REASONS = {
     "length": "the model reached its output limit",
@@ -61,9 +73,10 @@ class Loop:
             alternate.status = Status.REJECTED if rejected else Status.FAILED
             raise
         finally:
-            self._keep(AssistantMessage("".join(self._arrived)))
-            alternate.sent["result"] = result_digest(alternate)
-            self._save()
+            with interrupts.held():
+                self._keep(AssistantMessage("".join(self._arrived)))
+                alternate.sent["result"] = result_digest(alternate)
+                self._save()
         texts = [m.text for m in alternate.messages if isinstance(m, AssistantMessage) and m.text]
         text = texts[-1] if texts else ""
         yield Finished(text, "incomplete" if reason else "complete", alternate.usage, reason)
@@ -81,6 +94,9 @@ class Loop:
                 if reply.ending != "complete":
                     return _REASONS[reply.ending]
                 return "" if message.text.strip() else "the model kept calling tools"
+            if len(message.calls) > MAX_CALLS_IN_REPLY:
+                self._keep(AssistantMessage(message.text))
+                return f"the model made over {MAX_CALLS_IN_REPLY} tool calls at once, so none ran"
             self._keep(message)
             if not message.calls:
                 break
@@ -156,10 +172,17 @@ class Loop:
 
     def _relay(self, events: Iterator[Event | Reply]) -> Generator[Event, None, Reply]:
         checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+        size = 0
         for event in events:
             if isinstance(event, Reply):
                 self._count(event.usage)
                 return event
+            size += len(event.text) if isinstance(event, (TextDelta, ReasoningDelta)) else 0
+            if size > MAX_REPLY_CHARACTERS:
+                yield Notice(
+                    f"Stopped reading a reply of over {MAX_REPLY_CHARACTERS:,} characters."
+                )
+                return Reply(AssistantMessage("".join(self._arrived)), "length")
             if isinstance(event, TextDelta):
                 if self.shape or not event.text:
                     continue
@@ -180,11 +203,13 @@ class Loop:
             total.cached_tokens + usage.cached_tokens,
         )
 
+    @interrupts.held()
     def _keep(self, message: AssistantMessage) -> None:
         self._arrived.clear()
         if message.text or message.calls:
             self._alternate.messages.append(replace(message, text=well_formed(message.text)))
 
+    @interrupts.held()
     def _save(self) -> None:
         messages = self._alternate.messages
         if self._arrived:

@@ -36,7 +36,7 @@ class Shape:
     def parse(self, text: str) -> Any:
         """The validated value. Raises a ValueError that says what is wrong."""
         if self.adapter is None:
-            value = json.loads(text)
+            value = json.loads(text, parse_constant=_refuse)
             if problems := schema_problems(value, self.schema):
                 raise ValueError(problems)
             return value
@@ -48,7 +48,12 @@ class Shape:
             raise ValueError(validation_problems(error)) from error
 
 
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
 def json_in(reply: str) -> str:
     """The reply without the code fence that models like to add."""
-    fenced = re.search(r"^```\w*\n(.*?)\n```\s*$", reply, re.DOTALL | re.MULTILINE)
+    # Anchored, so that only the first opening fence is tried.
+    fenced = re.match(r"(?ms)(?>.*?^```\w*\n)(.*?)\n```[^\S\n]*$", reply)
     return (fenced[1] if fenced else reply).strip()

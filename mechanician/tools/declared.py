@@ -3,13 +3,16 @@
 import inspect
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from mechanician import files
 from mechanician.errors import InputError, ToolError
 from mechanician.messages import Json, JsonObject, ToolSpec
+from mechanician.text import well_formed
 
 LEGAL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what every provider accepts
 _BEFORE_ENTRY = re.compile(r"[\[,]\s*")
@@ -151,23 +154,59 @@ def schema_problems(value: Json, schema: JsonObject) -> str:
     """The first few ways in which a value breaks a JSON Schema; empty if it fits."""
     from itertools import islice
 
-    from jsonschema import Draft202012Validator, validators
     from referencing import Registry
+    from referencing.exceptions import Unresolvable
 
     # An empty registry keeps a $ref from fetching a URL.
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-    return "; ".join(
-        f"{'.'.join(map(str, error.path))}: {error.message[:300]}".removeprefix(": ")
-        for error in islice(validator.iter_errors(value), 5)
-    )
+    validator = _with_safe_patterns(_dialect(schema))(schema, registry=Registry())
+    try:
+        return "; ".join(
+            f"{'.'.join(map(str, error.path))}: {error.message[:300]}".removeprefix(": ")
+            for error in islice(validator.iter_errors(value), 5)
+        )
+    except Unresolvable as error:
+        raise InputError(
+            f"The schema's $ref to {error.ref!r} leads nowhere. Define it in the same schema."
+        ) from error
 
 
 def schema_fault(schema: JsonObject) -> str:
     """Where and why this is not a JSON Schema; empty if it is one."""
-    from jsonschema import Draft202012Validator, SchemaError, validators
+    from jsonschema import SchemaError
 
     try:
-        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
+        _dialect(schema).check_schema(schema)
     except SchemaError as error:
         return f"at {error.json_path}: {error.message[:300]}"
+    except RecursionError:
+        return "at $: it is nested too deeply"
     return ""
+
+
+def _dialect(schema: JsonObject) -> Any:
+    from jsonschema import Draft202012Validator, validators
+
+    named = isinstance(schema.get("$schema"), str)
+    return validators.validator_for(schema if named else {}, Draft202012Validator)
+
+
+@cache
+def _with_safe_patterns(dialect: Any) -> Any:
+    from jsonschema import ValidationError, validators
+
+    def check(validator: object, pattern: str, value: Json, schema: JsonObject) -> Iterator[Any]:
+        if isinstance(value, str) and not _matcher(pattern)(well_formed(value)):
+            yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+    return validators.extend(dialect, {"pattern": check})  # type: ignore[no-untyped-call]
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], object]:
+    """Python's engine can backtrack for years, and stops every thread meanwhile. Rust's cannot."""
+    from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+    except SchemaError:  # It has no look-arounds or back-references.
+        return re.compile(pattern).search

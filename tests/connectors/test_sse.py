@@ -25,10 +25,10 @@ def test_half_an_event_is_left_out_and_nothing_is_read_after_the_end():
     assert list(sse.events(itertools.chain([b"data: [DONE]\n\n"], itertools.repeat(b"x")))) == []
 
 
-@pytest.mark.parametrize("chunk", [b"x" * 2**20, b"data: " + b"x" * 2**20 + b"\n"], ids=len)
-def test_an_endless_event_is_refused(chunk):
-    with pytest.raises(ValueError, match="32 MB"):
-        list(sse.events(itertools.repeat(chunk)))
+@pytest.mark.parametrize("form", [b"%b", b"data: %b\n", b": %b\n\n"])
+def test_an_endless_line_event_or_stream_is_refused(form):
+    with pytest.raises(ValueError, match="100 MB"):
+        list(sse.events(itertools.repeat(form % (b"x" * 2**20))))
 
 
 def test_a_long_stream_that_is_paced_loses_nothing():

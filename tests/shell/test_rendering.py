@@ -91,3 +91,8 @@ def test_chunking_changes_nothing_and_every_word_shows_once(seed):
 def test_one_endless_line_is_shown_whole():
     words = [f"w{n}" for n in range(2000)]
     assert rendered(" ".join(words[n : n + 50]) + " " for n in range(0, 2000, 50)).split() == words
+
+
+def test_a_long_block_that_arrives_at_once_is_coloured_in_parts():
+    # Whole, this takes the Markdown lexer minutes, as when a saved chat is shown again.
+    assert len(MarkdownStream(Emulated()).feed("```md\n" + "[a\n" * 30_000)) == 30_001

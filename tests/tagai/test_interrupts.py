@@ -1,0 +1,42 @@
+"""Ctrl-C at the worst moment: in the middle of a change that has several parts."""
+
+import signal
+from contextlib import suppress
+
+import pytest
+
+from mechanician import TAGAI, events, interrupts
+from mechanician.connectors import ScriptedConnector, tool_call
+from mechanician.messages import ToolResult
+from mechanician.notepads import open_notepad
+from mechanician.tools.notepad import NotepadAITools
+
+
+def noting_ai():
+    steps = [tool_call("create_note", name="home", value="Bree"), "Noted."]
+    return TAGAI(ScriptedConnector(steps), NotepadAITools(open_notepad("default")))
+
+
+def test_a_held_block_ends_before_ctrl_c_is_raised():
+    done = []
+    with pytest.raises(KeyboardInterrupt), interrupts.held():
+        with interrupts.held():
+            signal.raise_signal(signal.SIGINT)
+        done.append(True)
+    assert done and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_ctrl_c_while_a_result_is_saved_still_gives_the_receipt():
+    ai, seen = noting_ai(), []
+
+    class Saver:
+        def save(self, notebook, unsaved):
+            if any(isinstance(each, ToolResult) for each in notebook.cells[0].current.messages):
+                notebook.saver = None
+                signal.raise_signal(signal.SIGINT)
+
+    ai.notebook.saver = Saver()
+    with suppress(KeyboardInterrupt):
+        for event in ai.stream("I live in Bree."):
+            seen.append(event)
+    assert seen[-1] == events.Receipt("default", "noted", "home", "Bree")
