@@ -128,7 +128,7 @@ class Messages(Exchange):
         blocks: list[JsonObject] = kept(message, "blocks") or []
         ids = [block["id"] for block in blocks if block["type"] == "tool_use"]
         if blocks and ids == [call.id for call in message.calls]:
-            return blocks
+            return [b | {"name": legal_name(b["name"])} if "name" in b else b for b in blocks]
         return text + [self._tool_use(call) for call in message.calls]
 
     def _tool_use(self, call: ToolCall) -> JsonObject:

@@ -118,6 +118,12 @@ def test_anthropic_replays_thinking_and_marks_what_to_cache(server):
     assert all("cache_control" in part for part in (sent, sent["system"][0], sent["tools"][0]))
 
 
+def test_anthropic_gets_an_invented_name_made_legal_beside_its_thinking(server):
+    server.add(Step(calls=[call("no such tool!")], reasoning="Let me see."))
+    thinking, use = answered(connect("anthropic:m"), server)["messages"][1]["content"]
+    assert (thinking["type"], use["name"]) == ("thinking", "no_such_tool_")
+
+
 def test_anthropic_gets_legal_property_names_and_the_tool_its_own(server):
     schema = {"properties": {"$top": {}, "_top": {}, "é": {}, "ü": {}}, "required": ["$top"]}
     tools = (ToolSpec("find", "", schema),)
