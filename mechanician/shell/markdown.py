@@ -13,6 +13,8 @@ MAX_TABLE_LINES = 500  # A longer table is laid out in parts.
 MAX_PROSE_LINE = 4000  # A longer line is broken at a space, so that it shows before it ends.
 
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#.-]*).*")
+# Parsing takes 200 times a line's size in memory.
+_PROSE_PART = re.compile(rf".{{1,{MAX_PROSE_LINE}}}(?:$|(?<= ))|.{{{MAX_PROSE_LINE}}}")
 
 
 class MarkdownStream:
@@ -75,7 +77,9 @@ class MarkdownStream:
         if fence := _FENCE.fullmatch(line):
             self._fence, self._highlighter = fence[1], Highlighter(fence[2], self._screen)
             return [*rows, self._screen.paint(line, DIM)]
-        return rows + line_rows(line.expandtabs(4), self._screen, width)
+        for part in _PROSE_PART.findall(line.expandtabs(4)) or [""]:
+            rows += line_rows(part, self._screen, width)
+        return rows
 
     def _code_rows(self) -> list[str]:
         # Code is neither wrapped nor padded, so that it can be copied as it is.

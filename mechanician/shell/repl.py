@@ -38,6 +38,7 @@ def repl(shell: Shell) -> bool:
             _run(shell, guard, line, run_typed if interactive else run_piped)
             if interactive and not shell.done:
                 shell.say()
+                gc.collect(1)  # The command line seldom collects, and each prompt leaves cycles.
             if shell.done:
                 break
     return not shell.failed

@@ -96,3 +96,8 @@ def test_one_endless_line_is_shown_whole():
 def test_a_long_block_that_arrives_at_once_is_coloured_in_parts():
     # Whole, this takes the Markdown lexer minutes, as when a saved chat is shown again.
     assert len(MarkdownStream(Emulated()).feed("```md\n" + "[a\n" * 30_000)) == 30_001
+
+
+def test_a_very_long_line_is_parsed_in_parts_and_loses_nothing():
+    rows = MarkdownStream(Emulated()).feed("word " * 2000 + "x" * 9000 + "\n")
+    assert "".join(rows).replace(" ", "") == "word" * 2000 + "x" * 9000

@@ -145,6 +145,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         raw = self.rfile.read(int(self.headers["content-length"]))
+        if len(raw) < int(self.headers["content-length"]):
+            raise ConnectionError("The client left while it was sending.")
         protocol = PROTOCOLS.get(self.path.rpartition("/")[2])
         if protocol is None:
             return self.do_GET(json.loads(raw))
