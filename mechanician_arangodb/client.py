@@ -12,6 +12,7 @@ from arango.http import HTTPClient
 from arango.response import Response
 
 from mechanician.errors import InputError, StoreError
+from mechanician.proxies import is_direct
 
 TIMEOUT_SECONDS = 2.0
 SLOWEST_UPLOAD_BYTES_PER_SECOND = 100_000
@@ -36,7 +37,7 @@ class ArangoClient(DriverClient):
         request_timeout: float = TIMEOUT_SECONDS,
         **options: Any,
     ) -> None:
-        parsed = _parse(hosts.split(",") if isinstance(hosts, str) else hosts)
+        parsed = _parse(hosts.split(",") if isinstance(hosts, str) else hosts or ())
         # Kept out of the URLs, which the driver shows in its logs and errors.
         self.login = (unquote(parsed[0]["user"] or ""), unquote(parsed[0]["password"] or ""))
         options.setdefault("http_client", _PromptHTTPClient(request_timeout, len(parsed)))
@@ -73,7 +74,9 @@ class _PromptHTTPClient(HTTPClient):
         self._suspect_until: dict[requests.Session, float] = {}
 
     def create_session(self, host: str) -> requests.Session:
-        return requests.Session()
+        session = requests.Session()
+        session.trust_env = not is_direct(host)
+        return session
 
     def send_request(
         self,

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from mechanician.connectors.providers import Provider, first_set
 from mechanician.errors import InputError
+from mechanician.proxies import is_direct
 
 if TYPE_CHECKING:
     import httpx2
@@ -31,7 +32,8 @@ class Endpoint:
             self.key_source, self.key = "api_key", api_key.strip()
         if not re.fullmatch("[ -~]*", self.key):
             raise InputError(f"{self.key_source} holds a character that no key has. Copy it anew.")
-        if not self.key and provider.url.startswith(f"https://{self.host}"):
+        home = urlsplit(provider.url).hostname
+        if not self.key and provider.url.startswith("https:") and self.host == home:
             raise InputError(f"{provider.name} needs a key. Set {self.key_source}.")
         self.stall_seconds = _stall_seconds()
 
@@ -75,13 +77,12 @@ class Endpoint:
         import httpx2
 
         plain = self.url.lower().startswith("http:")
-        on_this_machine = re.fullmatch(r"localhost|127[.\d]+|::1|0\.0\.0\.0", self.host)
         return httpx2.Client(
             timeout=httpx2.Timeout(self.stall_seconds, connect=self.connect_seconds),
             limits=httpx2.Limits(keepalive_expiry=60),  # long enough to read and type a reply
             # Loading certificates is slow, and plain HTTP never uses them.
             verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,
-            trust_env=not (plain and on_this_machine),  # A proxy cannot reach this machine.
+            trust_env=not is_direct(self.url),
         )
 
 

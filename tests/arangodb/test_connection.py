@@ -9,6 +9,7 @@ import traceback
 
 import arango
 import pytest
+from support.api_server import ApiServer
 from support.arango_server import PASSWORD, ArangoServer, Collection
 
 from mechanician.errors import InputError, MechanicianError
@@ -211,3 +212,14 @@ def test_a_certificate_is_checked(server, machine, tmp_path):
     assert "is not trusted" in failure(store.list_notes)
     os.environ["REQUESTS_CA_BUNDLE"] = pem
     assert store.create_note("home", 1)
+
+
+def test_a_password_for_this_machine_does_not_go_to_the_proxy(machine):
+    with ApiServer() as proxy:
+        os.environ.update(http_proxy=proxy.url, no_proxy="", NO_PROXY="")
+        assert machine().create_note("home", "Bag End")
+    assert not proxy.seen
+
+
+def test_a_host_from_an_unset_variable_is_explained():
+    assert "Set ARANGO_HOST" in failure(lambda: ArangoClient(hosts=os.getenv("ARANGO_HOST")))

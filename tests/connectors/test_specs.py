@@ -147,3 +147,9 @@ def test_a_package_adds_a_connector_by_entry_point(tmp_path, monkeypatch):
         connect("broken")
     with pytest.raises(InputError, match="parrot"):
         connect("raven")
+
+
+@pytest.mark.parametrize(("spec", "host"), [("openai:m", "api"), ("openrouter:m", "openrouter")])
+def test_a_server_whose_name_begins_a_provider_s_needs_no_key(spec, host):
+    os.environ[PROVIDERS[spec.partition(":")[0]].url_variable] = f"http://{host}:8000/v1"
+    assert connect(spec).endpoint.host == host

@@ -125,3 +125,13 @@ def test_a_configured_document_is_found_beside_the_settings(document, api, home)
     tool = load_openapi("pets,prefix=pets_", load_settings()).get_tools()[0]
     tool.run({})
     assert (tool.name, api.seen[0].headers["authorization"]) == ("pets_op", "Bearer other-value")
+
+
+def test_a_secret_for_this_machine_does_not_go_to_the_proxy(operation, api, elsewhere):
+    os.environ.update(http_proxy=elsewhere.url, no_proxy="", NO_PROXY="")
+    operation(options={"secret": "OTHER_SECRET"}).run({})
+    assert (len(api.seen), elsewhere.seen) == (1, [])
+
+
+def test_a_timeout_on_the_command_line_may_have_a_fraction(document):
+    assert load_openapi(f"{document()},timeout=0.5", None).tool_timeout == 5.5

@@ -134,7 +134,8 @@ def load_openapi(target: str, settings: Settings | None) -> AITools:
             schemes[key.removeprefix("secret.")] = value
             options["secret"] = schemes
         else:
-            options[key] = int(value) if key == "timeout" and value.isdecimal() else value
+            is_number = key == "timeout" and value.replace(".", "", 1).isdecimal()
+            options[key] = float(value) if is_number else value
     if unknown := [key for key in options if key not in _OPTIONS]:
         raise InputError(f"{source}: unknown option {unknown[0]!r}. Use: {', '.join(_OPTIONS)}.")
     check_options(options, _OPTIONS, source)

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from mechanician import files
 from mechanician.errors import InputError, ToolError
+from mechanician.proxies import is_direct
 from mechanician.text import count
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Web:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._lock = threading.Lock()
-        self._client: httpx2.Client | None = None
+        self._clients: dict[bool, httpx2.Client] = {}  # by whether they pass over the proxy
 
     def download(self, url: str) -> tuple[bytes, str]:
         """A document, and the URL that it came from in the end."""
@@ -69,8 +70,11 @@ class Web:
         """Follows only the redirects that stay on the same scheme, host and port."""
         import httpx2
 
+        direct = is_direct(url)
         with self._lock:
-            client = self._client = self._client or httpx2.Client(timeout=self._timeout)
+            if direct not in self._clients:
+                self._clients[direct] = httpx2.Client(timeout=self._timeout, trust_env=not direct)
+            client = self._clients[direct]
         deadline = time.monotonic() + self._timeout
         try:
             request = client.build_request(method, url, **parts)
@@ -95,9 +99,8 @@ class Web:
 
     def close(self) -> None:
         with self._lock:
-            if self._client:
-                self._client.close()
-            self._client = None
+            while self._clients:
+                self._clients.popitem()[1].close()
 
 
 def _receive(response: "httpx2.Response", limit: int, deadline: float) -> Answer:
