@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 from mechanician.errors import InputError
 
@@ -77,19 +78,22 @@ def _read_utf8(path: Path) -> str:
 
 
 def read_json(path: Path) -> object:
+    return parse_json(read_bytes(path), path)
+
+
+def parse_json(text: str | bytes, source: object, first_line: int = 1) -> Any:
+    """JSON that starts on the given line of a file."""
     try:
-        return json.loads(read_bytes(path))
+        return json.loads(text)
     except UnicodeDecodeError as error:
-        raise not_utf8(path, error) from error
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: {error.msg}. Fix the JSON.") from error
-    except ValueError as error:
-        raise InputError(f"{path} holds a number with too many digits. Shorten it.") from error
-    except RecursionError as error:
-        raise InputError(f"{path} is nested too deeply. Flatten it.") from error
+        raise not_utf8(source, error) from error
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        cause = getattr(error, "msg", "a number has too many digits, or it is nested too deeply")
+        raise InputError(f"{source}, line {line}: {cause}. Fix the JSON.") from error
 
 
-def not_utf8(path: Path, error: UnicodeDecodeError) -> InputError:
+def not_utf8(path: object, error: UnicodeDecodeError) -> InputError:
     line = error.object.count(b"\n", 0, error.start) + 1
     return InputError(f"{path}, line {line}: this format must be UTF-8. Save the file as UTF-8.")
 

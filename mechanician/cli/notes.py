@@ -21,7 +21,7 @@ from mechanician.cli.terminal import (
 from mechanician.errors import InputError
 from mechanician.events import Receipt
 from mechanician.notepads import Action, Entry, Note, NotepadStore, open_notepad
-from mechanician.notepads.notes import normal_name, parse_json, value_text
+from mechanician.notepads.notes import normal_name, value_text
 from mechanician.settings import Settings
 from mechanician.text import count, one_line, printable
 
@@ -159,7 +159,8 @@ def show(session: Session, name: str) -> None:
 @click.option("--parse", is_flag=True, help="Read VALUE as JSON instead of as text.")
 def set_note(session: Session, name: str, value: str, parse: bool) -> None:
     """Write a note. Put -- before a value that starts with a dash."""
-    session.report(session.store.create_note(name, parse_json(value, "VALUE") if parse else value))
+    parsed = files.parse_json(value, "VALUE") if parse else value
+    session.report(session.store.create_note(name, parsed))
 
 
 @subcommand("delete")

@@ -1,13 +1,18 @@
 """Anthropic's Messages protocol, on the `anthropic` package, with prompt caching."""
 
 import json
-import re
 from typing import Any
 
 from mechanician.connectors.exchange import Delta, Ending, Exchange, kept, think
 from mechanician.connectors.flatten import system_prompt
 from mechanician.connectors.hosted import HostedConnector
-from mechanician.connectors.portable import conversation, legal_name, parsed_arguments, tool_schema
+from mechanician.connectors.portable import (
+    LEGAL_ARGUMENT,
+    conversation,
+    legal_name,
+    parsed_arguments,
+    tool_schema,
+)
 from mechanician.connectors.providers import PROVIDERS, Provider
 from mechanician.errors import MissingExtraError
 from mechanician.messages import (
@@ -25,7 +30,6 @@ from mechanician.messages import (
 MAX_OUTPUT_TOKENS = 32_000  # The protocol demands a limit, and thinking counts towards it.
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
-_PROPERTY_NAME = re.compile("[A-Za-z0-9_.-]{1,64}")
 _ENDINGS: dict[str, Ending] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -107,7 +111,7 @@ class Messages(Exchange):
         schema = tool_schema(tool.parameters)
         aliases = self._aliases[tool.name] = {}
         for name in schema["properties"]:
-            if not _PROPERTY_NAME.fullmatch(name):
+            if not LEGAL_ARGUMENT.fullmatch(name):
                 alias = legal_name(name)
                 while alias in schema["properties"] or alias in aliases.values():
                     alias = f"{alias[:50]}_{len(aliases)}{len(alias)}"

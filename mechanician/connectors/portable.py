@@ -18,6 +18,8 @@ from mechanician.messages import (
 )
 
 EMPTY = "(empty)"  # Providers refuse blank content.
+LEGAL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what every provider accepts
+LEGAL_ARGUMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # Anthropic refuses any other.
 
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 _REFUSED_AT_ROOT = (*_COMBINATORS, "not", "enum", "const", "$ref")
@@ -85,7 +87,15 @@ class _CallIds:
 
 
 def legal_name(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "_"
+    """The nearest name that every provider accepts."""
+    if LEGAL_NAME.fullmatch(name):
+        return name
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")
+    if plain and len(plain) <= 64 and name.isascii():
+        return plain
+    from zlib import crc32
+
+    return f"{plain[:55] or 'tool'}_{crc32(name.encode(errors='replace')):08x}"
 
 
 def _refuse(constant: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mechanician.errors import InputError
-from mechanician.files import read_text
+from mechanician.files import parse_json, read_text
 from mechanician.messages import Json, JsonObject
 from mechanician.notepads import markdown
 from mechanician.notepads.entries import source_record
@@ -16,7 +16,6 @@ from mechanician.notepads.notes import (
     Source,
     checked_name,
     checked_value,
-    parse_json,
     same_value,
 )
 from mechanician.recall.records import MAX_IMPORT_BYTES, read_records, read_time

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from mechanician.errors import InputError
+from mechanician.files import parse_json
 from mechanician.messages import Json, JsonObject
-from mechanician.notepads.notes import Note, parse_json
+from mechanician.notepads.notes import Note
 from mechanician.text import one_line, printable
 
 VERSION = 1

@@ -94,15 +94,5 @@ def same_value(one: Json, other: Json) -> bool:
     )
 
 
-def parse_json(text: str, source: object, first_line: int = 1) -> Json:
-    """JSON that starts on the given line of a file."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        line = first_line + getattr(error, "lineno", 1) - 1
-        cause = getattr(error, "msg", "a value is too long or nested too deeply")
-        raise InputError(f"{source}, line {line}: {cause}. Fix the JSON.") from error
-
-
 def value_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mechanician import files, settings
+from mechanician.connectors.portable import legal_name
 from mechanician.errors import InputError
 from mechanician.events import Receipt
 from mechanician.messages import JsonObject, ToolSpec
@@ -15,7 +16,6 @@ from mechanician.tools.declared import (
     Tool,
     as_instruction,
     declared_tool,
-    legal_name,
     parse_instruction,
     read_instructions,
 )
@@ -23,15 +23,17 @@ from mechanician.tools.functions import function_name, function_tool, is_marked
 from mechanician.tools.signatures import home_module
 from mechanician.tools.turn import Turn, TurnContext
 
+_DIRECTORY, _AI_FILE, TOOL_FILE = "./instructions", "ai_instructions.md", "tool_instructions.json"
+
 
 class AITools:
     """Subclass this, then mark methods with `@tool` or declare them in `tool_instructions`."""
 
     ai_instructions: str | None = None
     tool_instructions: list[JsonObject] | None = None
-    instruction_set_directory: str | Path = "./instructions"
-    ai_instruction_file_name = "ai_instructions.md"
-    tool_instruction_file_name = "tool_instructions.json"
+    instruction_set_directory: str | Path | None = _DIRECTORY
+    ai_instruction_file_name: str | None = _AI_FILE
+    tool_instruction_file_name: str | None = TOOL_FILE
 
     tool_timeout: float = 120  # seconds for one call
     tool_spec = ""  # the `--tools` value that loads this set, if any
@@ -41,7 +43,7 @@ class AITools:
     def get_ai_instructions(self) -> str:
         if self.ai_instructions is not None:
             return self.ai_instructions
-        path = next(self._instruction_files(self.ai_instruction_file_name), None)
+        path = next(self._instruction_files(self.ai_instruction_file_name or _AI_FILE), None)
         return files.read_text(path) if path else ""
 
     def get_tool_instructions(self) -> list[JsonObject]:
@@ -86,7 +88,7 @@ class AITools:
     def _written_instructions(self) -> list[JsonObject]:
         if self.tool_instructions is not None:
             return self.tool_instructions
-        path = next(self._instruction_files(self.tool_instruction_file_name), None)
+        path = next(self._instruction_files(self.tool_instruction_file_name or TOOL_FILE), None)
         return read_instructions(path) if path else []
 
     def _parsed(self, instructions: list[JsonObject]) -> list[ToolSpec]:
@@ -126,7 +128,7 @@ def home_folders(tools: AITools) -> list[Path]:
 
 def instruction_paths(tools: AITools, folders: list[Path], name: str) -> list[Path]:
     """Where an instruction file would be, seen from each of these folders."""
-    directory = Path(tools.instruction_set_directory).expanduser()
+    directory = Path(tools.instruction_set_directory or _DIRECTORY).expanduser()
     bases = [Path()] if directory.is_absolute() else folders
     return list(dict.fromkeys(base / directory / name for base in bases))
 
@@ -154,7 +156,7 @@ class FunctionTools(AITools):
 
     def _written_instructions(self) -> list[JsonObject]:
         names = {legal_name(name) for name, _ in self._functions}
-        paths = list(self._instruction_files(self.tool_instruction_file_name))
+        paths = list(self._instruction_files(self.tool_instruction_file_name or TOOL_FILE))
         # The nearest file comes last, so that its entries win.
         entries = (each for path in reversed(paths) for each in read_instructions(path))
         return [each for each in entries if each["function"]["name"] in names]

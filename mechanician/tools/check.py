@@ -1,26 +1,23 @@
 """Mistakes in a tool set that would otherwise show only in the middle of a chat."""
 
 import inspect
-import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from mechanician.connectors.portable import LEGAL_ARGUMENT, legal_name
 from mechanician.errors import InputError
 from mechanician.messages import ToolSpec
 from mechanician.tools.base import AITools, declared_instructions, implementation
 from mechanician.tools.declared import (
     Tool,
-    legal_name,
     parse_instruction,
     schema_fault,
     schema_problems,
     takes_one_dict,
 )
 from mechanician.tools.functions import FunctionTool
-
-_LEGAL_ARGUMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ def _schema_errors(spec: ToolSpec) -> Iterator[str]:
     for word in sorted(schema.keys() & {"oneOf", "anyOf", "allOf"}):
         yield f"some providers refuse {word} at the top of parameters. Move it into a property."
     for name in properties:
-        if not _LEGAL_ARGUMENT.fullmatch(name):
+        if not LEGAL_ARGUMENT.fullmatch(name):
             yield f"some providers refuse the argument name {name!r}. Write {legal_name(name)}."
     for name in schema.get("required", []):
         if name not in properties:

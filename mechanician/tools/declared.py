@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from mechanician import files
+from mechanician.connectors.portable import LEGAL_NAME as LEGAL_NAME
 from mechanician.errors import InputError, ToolError
 from mechanician.messages import Json, JsonObject, ToolSpec
 from mechanician.text import well_formed
 
-LEGAL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what every provider accepts
 _BEFORE_ENTRY = re.compile(r"[\[,]\s*")
 
 
@@ -28,18 +28,6 @@ class Tool:
     def name(self) -> str:
         """Always cheap, whereas a function's `spec` is worked out on first use."""
         return self.spec.name
-
-
-def legal_name(name: str) -> str:
-    """The nearest name that every provider accepts."""
-    if LEGAL_NAME.fullmatch(name):
-        return name
-    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")
-    if plain and len(plain) <= 64 and name.isascii():
-        return plain
-    from zlib import crc32
-
-    return f"{plain[:55] or 'tool'}_{crc32(name.encode()):08x}"
 
 
 def read_instructions(path: Path) -> list[JsonObject]:

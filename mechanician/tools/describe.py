@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, create_model
 from mechanician import files, settings
 from mechanician.errors import InputError
 from mechanician.messages import JsonObject, ToolSpec
-from mechanician.tools.base import AITools, home_folders, instruction_paths
+from mechanician.tools.base import TOOL_FILE, AITools, home_folders, instruction_paths
 from mechanician.tools.declared import as_instruction, read_instructions
 from mechanician.tools.functions import FunctionTool
 from mechanician.tools.importing import is_users_file
@@ -83,7 +83,7 @@ def destination(owner: AITools) -> Path:
             "Edit that attribute, or remove it."
         )
     folders = [*editable_folders(owner), Path.cwd()]
-    paths = instruction_paths(owner, folders, owner.tool_instruction_file_name)
+    paths = instruction_paths(owner, folders, owner.tool_instruction_file_name or TOOL_FILE)
     # A new file must not hide one that is in use.
     in_use = (path for path in paths if path.exists() and settings.working_folder_trusted)
     return next(in_use, paths[0])

@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from mechanician.connectors.portable import legal_name
 from mechanician.errors import ToolError
 from mechanician.messages import Json, JsonObject, ToolSpec
 from mechanician.tools import signatures
-from mechanician.tools.declared import Tool, legal_name, parse_examples, validate
+from mechanician.tools.declared import Tool, parse_examples, validate
 
 if TYPE_CHECKING:
     from pydantic import BaseModel, ValidationError

@@ -12,9 +12,9 @@ from inspect import Parameter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from mechanician.connectors.portable import legal_name
 from mechanician.errors import InputError
 from mechanician.messages import JsonObject
-from mechanician.tools.declared import legal_name
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -121,7 +121,7 @@ def test_anthropic_replays_thinking_and_marks_what_to_cache(server):
 def test_anthropic_gets_an_invented_name_made_legal_beside_its_thinking(server):
     server.add(Step(calls=[call("no such tool!")], reasoning="Let me see."))
     thinking, use = answered(connect("anthropic:m"), server)["messages"][1]["content"]
-    assert (thinking["type"], use["name"]) == ("thinking", "no_such_tool_")
+    assert (thinking["type"], use["name"]) == ("thinking", "no_such_tool")
 
 
 def test_anthropic_gets_legal_property_names_and_the_tool_its_own(server):

@@ -190,3 +190,14 @@ def test_two_tools_of_one_name_are_an_error_at_start():
 def test_confirm_counts_even_inside_function():
     misplaced = {"function": entry("echo", "text")["function"] | {"confirm": True}}
     assert by_name(shop(tool_instructions=[misplaced]))["echo"].spec.confirm
+
+
+def test_a_place_set_to_none_has_its_default():
+    write("instructions/ai_instructions.md", "Sell.")
+    write("instructions/tool_instructions.json", json.dumps([entry("ask")]))
+    tools = shop(
+        instruction_set_directory=None,
+        ai_instruction_file_name=None,
+        tool_instruction_file_name=None,
+    )
+    assert (tools.get_ai_instructions().strip(), [*by_name(tools)]) == ("Sell.", ["ask"])

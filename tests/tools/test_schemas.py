@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field
 
+from mechanician.connectors.portable import legal_name
 from mechanician.errors import InputError, ToolError
 from mechanician.tools import AITools, tool
-from mechanician.tools.declared import legal_name
 from mechanician.tools.functions import function_tool
 
 if TYPE_CHECKING:

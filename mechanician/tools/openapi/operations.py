@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mechanician.connectors.portable import LEGAL_NAME, legal_name
 from mechanician.errors import InputError
 from mechanician.messages import JsonObject, ToolSpec
-from mechanician.tools.declared import LEGAL_NAME, legal_name
 from mechanician.tools.openapi.document import Document
 from mechanician.tools.openapi.schemas import for_request, plain_schemas
 from mechanician.tools.remote import MAX_DESCRIPTION_CHARACTERS, select, unused_name
