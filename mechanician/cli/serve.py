@@ -95,7 +95,7 @@ def _require(*modules: str) -> None:
 def _service(
     settings: Settings, notepads: Names, tools: Names, allow: Names
 ) -> Iterator["Service"]:
-    from mechanician.notepads import open_notepad
+    from mechanician.cli.notes import opened
     from mechanician.serve.service import Service
     from mechanician.tools.base import AITools
     from mechanician.tools.loading import load_tools
@@ -107,8 +107,7 @@ def _service(
     with ExitStack() as stack:
         tool_sets: list[AITools] = []
         if names := dict.fromkeys(notepads or (() if tools else settings.notepads)):
-            opened = (open_notepad(name, name in settings.read_only_notepads) for name in names)
-            stores = [stack.enter_context(store) for store in opened]
+            stores = [opened(name, settings) for name in names]
             tool_sets.append(NotepadAITools(stores, confirm_writes=settings.confirm_notes))
         tool_sets += [each for spec in dict.fromkeys(tools) for each in load_tools(spec, settings)]
         for each in tool_sets:

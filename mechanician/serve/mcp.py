@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, TextIO
 
@@ -10,8 +12,10 @@ import anyio
 from mcp import stdio_server, types
 from mcp.server import Server
 
-from mechanician.messages import ToolSpec
+from mechanician.messages import Json, ToolSpec
 from mechanician.serve.service import Service
+
+LAST_REPLY_SECONDS = 120  # after the end of input
 
 
 def take_standard_streams() -> tuple[TextIO, TextIO]:
@@ -28,7 +32,7 @@ def take_standard_streams() -> tuple[TextIO, TextIO]:
 
 
 def serve_mcp(service: Service, incoming: TextIO, outgoing: TextIO) -> None:
-    """Returns when the client closes its end."""
+    """Returns once the client has closed its end, and has been answered."""
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(spec) for spec in service.specs])
@@ -48,11 +52,41 @@ def serve_mcp(service: Service, incoming: TextIO, outgoing: TextIO) -> None:
     )
 
     async def run() -> None:
-        transport = stdio_server(anyio.wrap_file(incoming), anyio.wrap_file(outgoing))
-        async with transport as (requests, replies):
+        wire: Any = _Wire(incoming, outgoing)
+        async with stdio_server(wire, wire) as (requests, replies):
             await server.run(requests, replies, server.create_initialization_options())
 
     anyio.run(run)
+
+
+class _Wire:
+    """Holds back the end of input, on which the SDK drops the requests under way."""
+
+    def __init__(self, incoming: TextIO, outgoing: TextIO) -> None:
+        self._incoming, self._outgoing = anyio.wrap_file(incoming), anyio.wrap_file(outgoing)
+        self._unanswered: set[int | str] = set()
+        self.flush = self._outgoing.flush
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        async for line in self._incoming:
+            match _parsed(line):
+                case {"jsonrpc": "2.0", "method": str(), "id": int() | str() as id}:
+                    self._unanswered.add(id)
+                case {"method": "notifications/cancelled", "params": {"requestId": id}}:
+                    self._unanswered = {each for each in self._unanswered if each != id}
+            yield line
+        with anyio.move_on_after(LAST_REPLY_SECONDS):
+            while self._unanswered:
+                await anyio.sleep(0.01)
+
+    async def write(self, line: str) -> None:
+        await self._outgoing.write(line)
+        self._unanswered.discard(json.loads(line).get("id"))
+
+
+def _parsed(line: str) -> Json:
+    with suppress(ValueError, RecursionError):  # The SDK reports it.
+        return json.loads(line)
 
 
 def _listed(spec: ToolSpec) -> types.Tool:

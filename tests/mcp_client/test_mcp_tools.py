@@ -1,8 +1,12 @@
+import asyncio
 import json
 import os
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from support import mcp_server
@@ -13,6 +17,8 @@ from mechanician.connectors.scripted import ScriptedConnector, tool_call
 from mechanician.errors import InputError, ToolError
 from mechanician.settings import Settings, load_settings
 from mechanician.tools.mcp import MCPAITools, load_mcp
+from mechanician.tools.toolbox import Toolbox
+from mechanician.tools.turn import Caller
 
 ENTRY = {"command": sys.executable, "args": ["-S", mcp_server.__file__]}
 
@@ -29,7 +35,7 @@ def start(monkeypatch):
         tools = {tool.name: tool for tool in started[-1].get_tools()}
 
         def call(name, /, **arguments):
-            return tools[name].run(arguments)
+            return asyncio.run(tools[name].run(arguments))
 
         call.tools, call.owner = tools, started[-1]
         return call
@@ -125,6 +131,7 @@ def test_http_sends_headers_and_recovers(start):
 
     os.environ["ANYTHING"] = "abcdef123"
     with ApiServer() as api, ApiServer() as elsewhere:
+        os.environ.update(http_proxy=elsewhere.url, no_proxy="", NO_PROXY="")
         api.routes["/mcp"] = route
         call = start({"url": f"{api.url}/mcp", "headers": {"X-Id": "${ANYTHING}"}})
         assert call("echo", a="abcdef123") == '{"a": "[secret]"}'
@@ -151,7 +158,8 @@ tools = MCPAITools("test", {entry!r})
 assert not {{"mcp", "asyncio", "pydantic"}} & sys.modules.keys()
 import mcp.client.stdio
 mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT = 0.1
-pid = tools.get_tools()[1].run
+import asyncio
+pid = lambda arguments: asyncio.run(tools.get_tools()[1].run(arguments))
 first = pid({{}})
 signal.signal(signal.SIGINT, lambda *_: None)
 os.killpg(os.getpid(), {signal.SIGINT.value})
@@ -195,3 +203,42 @@ def test_an_untrusted_project_s_server_is_unknown(tmp_path):
 def test_a_bad_entry_is_explained(entry, told):
     with pytest.raises(InputError, match=told):
         load_mcp("a", Settings(mcp_servers={"a": entry}))
+
+
+def soon(condition):
+    deadline = time.monotonic() + 15
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()
+
+
+def test_a_cancelled_call_is_cancelled_at_the_server_which_goes_on(start):
+    seen = Path("seen.jsonl").absolute()
+    call = start(env={"RECORD": str(seen)})
+    first, toolbox = call("pid"), Toolbox(call.owner)
+    toolbox.finish_starting()
+    under_way = toolbox.tools["ignore"].start(tool_call("ignore"), {}, Caller())
+    assert soon(lambda: '"ignore"' in seen.read_text())
+    under_way.cancel()
+    assert soon(lambda: "notifications/cancelled" in seen.read_text())
+    assert call("pid") == first
+
+
+def test_a_server_that_ignores_the_end_of_its_input_ends_with_a_killed_program():
+    entry = ENTRY | {"args": [*ENTRY["args"], "--linger"]}
+    program = f"""
+import os
+from mechanician.connectors import tool_call
+from mechanician.tools.mcp import MCPAITools
+from mechanician.tools.toolbox import Toolbox
+toolbox = Toolbox(MCPAITools("test", {entry!r}))
+toolbox.finish_starting()
+print(toolbox.run(tool_call("pid")).content, flush=True)
+os.kill(os.getpid(), {signal.SIGKILL.value})
+"""
+    pid = int(subprocess.run([sys.executable, "-c", program], capture_output=True).stdout)
+    try:
+        assert soon(lambda: not running(pid))
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)

@@ -50,6 +50,8 @@ if __name__ == "__main__":
     print("a banner that is not JSON", flush=True)
     print("a noisy log\n" * 20_000, file=sys.stderr)
     for line in sys.stdin:
+        with open(os.environ.get("RECORD", os.devnull), "a") as record:  # noqa: PTH123
+            record.write(line)
         if response := reply(json.loads(line)):
             print(json.dumps(response), flush=True)
     if "--linger" in sys.argv:

@@ -7,12 +7,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from mechanician import files
+from mechanician.connectors.portable import legal_name
 from mechanician.errors import InputError, MissingExtraError, ToolError
 from mechanician.messages import JsonObject, ToolSpec
 from mechanician.settings import Settings
 from mechanician.text import well_formed
 from mechanician.tools.base import AITools
-from mechanician.tools.declared import Tool, as_instruction, legal_name
+from mechanician.tools.declared import Tool, as_instruction
 from mechanician.tools.mcp.config import configured_servers, read_entry
 from mechanician.tools.remote import (
     MAX_DESCRIPTION_CHARACTERS,
@@ -99,10 +100,10 @@ class MCPAITools(AITools):
         # A server's hints are only its own word, so none of them lifts the approval.
         return ToolSpec(name, description, self._hidden(listed.input_schema), confirm=True)
 
-    def _call(self, name: str, arguments: JsonObject) -> str:
+    async def _call(self, name: str, arguments: JsonObject) -> str:
         # A lone surrogate would end the SDK's connection.
         arguments = json.loads(well_formed(json.dumps(arguments, ensure_ascii=False)))
-        result = self._open_connection().call(name, arguments)
+        result = await self._open_connection().call(name, arguments)
         parts = [_text(block) for block in result.content]
         if result.structured_content is not None and not any(parts):
             parts = [json.dumps(result.structured_content, ensure_ascii=False)]

@@ -5,11 +5,13 @@ import atexit
 import logging
 import math
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +24,9 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from mechanician.errors import ToolError
 from mechanician.messages import JsonObject
+from mechanician.proxies import is_direct
 from mechanician.text import one_line
+from mechanician.tools.mcp import tether
 from mechanician.tools.mcp.config import ServerConfig
 from mechanician.tools.remote import redact
 
@@ -30,6 +34,9 @@ START_SECONDS = 60  # `npx` and `uvx` may first have to download the server
 STOP_SECONDS = 8
 PROBE_SECONDS = 2
 MAX_LISTED_TOOLS = 5_000
+
+# On Windows, the SDK's job object does the same.
+_TETHER = [sys.executable, "-IS", tether.__file__] if os.name == "posix" else []
 
 Result = TypeVar("Result")
 
@@ -56,13 +63,14 @@ class Connection:
     def wait_for_start(self) -> Client:
         return self._client.result()
 
-    def call(self, tool: str, arguments: JsonObject) -> types.CallToolResult:
-        client = self.wait_for_start()
+    async def call(self, tool: str, arguments: JsonObject) -> types.CallToolResult:
+        """Await this on any other loop. Cancelling it tells the server to stop the call."""
+        client = await asyncio.shield(asyncio.wrap_future(self._client))
         try:
-            return self._wait(lambda: client.call_tool(tool, arguments), self._config.timeout)
+            return await self._wait(lambda: client.call_tool(tool, arguments), self._config.timeout)
         except TimeoutError:
             problem = f"gave no answer in {self._config.timeout:g} seconds"
-            if self._responds(client):  # only busy, so let it keep its state
+            if await self._responds(client):  # only busy, so let it keep its state
                 raise self._error(problem, "The call may still take effect.") from None
         except (ConnectionClosedError, SessionNotFoundError, CancelledError):
             problem = "stopped or closed the connection"
@@ -83,20 +91,26 @@ class Connection:
         self.stop()
         self._thread.join(STOP_SECONDS)
 
-    def _responds(self, client: Client) -> bool:
+    async def _responds(self, client: Client) -> bool:
         with suppress(MCPError, TimeoutError, CancelledError):
-            self._wait(lambda: client.list_tools(cache_mode="bypass"), PROBE_SECONDS)
+            await self._wait(lambda: client.list_tools(cache_mode="bypass"), PROBE_SECONDS)
             return True
         return False
 
-    def _wait(self, request: Callable[[], Coroutine[Any, Any, Result]], seconds: float) -> Result:
+    async def _wait(
+        self, request: Callable[[], Coroutine[Any, Any, Result]], seconds: float
+    ) -> Result:
         if not self.alive:
             raise CancelledError
         future = asyncio.run_coroutine_threadsafe(request(), self._loop)
+        waiting = asyncio.wrap_future(future)
         try:
-            return future.result(seconds)
+            # Unlike a plain `await`, this tells the request's cancellation from our own.
+            await asyncio.wait([waiting], timeout=seconds)
+            return future.result(0)
         finally:
             future.cancel()
+            waiting.cancel()  # or asyncio would log a failure as never retrieved
 
     def _run(self) -> None:
         try:
@@ -124,10 +138,13 @@ class Connection:
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
         config = self._config
+        new_client = partial(httpx2.AsyncClient, trust_env=not is_direct(config.url))
         if config.url and config.type == "sse":
-            return sse_client(config.url, config.headers, sse_read_timeout=86_400)
+            return sse_client(
+                config.url, config.headers, sse_read_timeout=86_400, httpx_client_factory=new_client
+            )
         if config.url:
-            http = httpx2.AsyncClient(
+            http = new_client(
                 headers=config.headers,
                 timeout=httpx2.Timeout(30, read=None),
                 event_hooks={"response": [self._note_status]},
@@ -138,9 +155,11 @@ class Connection:
         reading, writing = os.pipe()
         self._log_reader = threading.Thread(target=self._keep_log, args=[reading], daemon=True)
         self._log_reader.start()
+        command = os.path.expanduser(config.command)  # noqa: PTH111 (a Path would drop "./")
+        program, *arguments = [*_TETHER, command, *config.args]
         server = StdioServerParameters(
-            command=os.path.expanduser(config.command),  # noqa: PTH111 (a Path would drop "./")
-            args=config.args,
+            command=program,
+            args=arguments,
             env=config.env,
             cwd=Path(config.cwd).expanduser() if config.cwd else None,
         )
