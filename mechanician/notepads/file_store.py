@@ -28,7 +28,7 @@ class NotepadFileStore(NotepadStore):
         # The earlier library kept a notepad as NAME.json.
         legacy = self.directory / f"{self.name}.json"
         self._legacy = [legacy] if legacy.stem == self.name and legacy.is_file() else []
-        if self._legacy and not self.head():
+        if self._legacy and not (self._replica.incognito or self.head()):
             self.import_notes(legacy)
         self.read_only = read_only
 

@@ -113,10 +113,7 @@ def continue_log(view: View, entries: list[Entry], notepad: str) -> list[Entry]:
 
 
 def forget(view: View, name: str) -> list[Entry]:
-    """It also announces blanks that an interrupted forget left, which other caches still hold."""
-    announced = {id for e in view.entries("name = '' AND action = 'forget'") for id in e.targets}
-    query = "SELECT id FROM entries WHERE name = ? OR name = '' AND action = 'erased'"
-    ids = [id for (id,) in view.rows(query, name) if id not in announced]
+    ids = [id for (id,) in view.rows("SELECT id FROM entries WHERE name = ?", name)]
     return [Entry(Action.FORGET, targets=ids)] if ids else []
 
 

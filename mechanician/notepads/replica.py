@@ -4,13 +4,12 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from mechanician.errors import StoreError
-from mechanician.messages import JsonObject
 from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.log import Log
 from mechanician.notepads.view import Change, View
@@ -25,6 +24,8 @@ Outcome = tuple[list[Entry], list[Change]]
 
 class Replica:
     """Without a log, the view's own entries are the log, and one transaction writes both."""
+
+    incognito = False  # Every notepad in the process is as if it did not exist.
 
     def __init__(self, path: Path, log: Log | None = None) -> None:
         self.path = path
@@ -76,6 +77,13 @@ class Replica:
             self._tidy(view)
             return outcome
 
+    def finish_erasing(self, view: View) -> None:
+        """Pass this to `use`. It leaves no forgotten text in the log or in the view's file."""
+        if self.log:
+            with view.database.read():
+                _erase(view, self.log, _last_change(view))
+        view.scrub()
+
     def close(self) -> None:
         with self._lock:
             if self._view:
@@ -99,6 +107,8 @@ class Replica:
         return view
 
     def _open(self, create: bool = False) -> View | None:
+        if self.incognito:
+            return None
         if self._view and self._replaced():
             self.close()
         if not self._view and (
@@ -136,9 +146,10 @@ class Replica:
             return entries, view.apply(entries)
 
     def _append(self, view: View, log: Log, entries: list[Entry]) -> bool:
-        # Erasing comes first: if it fails, the note is still there to be forgotten again.
-        if blanks := dict(_blanks(view, entries)):
-            log.erase(blanks)
+        # A forget is announced and then carried out, and nothing follows it until that is done.
+        _erase(view, log, [*_last_change(view), *entries[:-1]])
+        if entries[0].action is Action.DESTROY:  # It leaves no ids by which to erase afterwards.
+            _blank(view, log, view.entries("action != 'destroy'"))
         self._own_batch = entries[-1].batch
         return log.append(view.end()[0], [entry.record() for entry in entries])
 
@@ -164,13 +175,21 @@ class Replica:
             view.scrub()
 
 
-def _blanks(view: View, entries: list[Entry]) -> Iterator[tuple[int, JsonObject]]:
-    """The positions that these entries erase, each with the record to leave there."""
-    if entries[0].action is Action.DESTROY:
-        doomed = list(view.entries("action != 'destroy'"))
-    else:
-        ids = (id for entry in entries if entry.action is Action.FORGET for id in entry.targets)
-        doomed = [entry for id in ids if (entry := view.entry("id = ?", id))]
-    for entry in doomed:
-        for (position,) in view.rows("SELECT position FROM entries WHERE id = ?", entry.id):
-            yield position, entry.blank().record()
+def _last_change(view: View) -> list[Entry]:
+    return list(view.entries("whole AND action != 'erased' ORDER BY position DESC LIMIT 1"))
+
+
+def _erase(view: View, log: Log, entries: list[Entry]) -> None:
+    """Carry out any forgets among the entries. Doing so twice is harmless."""
+    ids = (id for entry in entries if entry.action is Action.FORGET for id in entry.targets)
+    _blank(view, log, (entry for id in ids if (entry := view.entry("id = ?", id))))
+
+
+def _blank(view: View, log: Log, doomed: Iterable[Entry]) -> None:
+    blanks = {
+        position: entry.blank().record()
+        for entry in doomed
+        for (position,) in view.rows("SELECT position FROM entries WHERE id = ?", entry.id)
+    }
+    if blanks:
+        log.erase(blanks)

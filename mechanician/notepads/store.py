@@ -2,7 +2,9 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -29,6 +31,16 @@ from mechanician.text import count
 
 USER = Source()
 IMPORT = Source("import")
+
+
+@contextmanager
+def incognito() -> Iterator[None]:
+    """Meanwhile, every notepad in this process is empty and refuses writes, whoever opens it."""
+    before, Replica.incognito = Replica.incognito, True
+    try:
+        yield
+    finally:
+        Replica.incognito = before
 
 
 class NotepadStore(NotepadReader, ABC):
@@ -71,6 +83,8 @@ class NotepadStore(NotepadReader, ABC):
         self.close()
 
     def require_writable(self) -> None:
+        if Replica.incognito:
+            raise StoreError("An incognito chat saves nothing. Start one without --incognito.")
         if self.read_only:
             raise StoreError(
                 f"The notepad {self.name!r} is read-only. Write to another, "
@@ -121,9 +135,17 @@ class NotepadStore(NotepadReader, ABC):
     def forget(self, name: str) -> list[Receipt]:
         """Erase every version of a note, and its name, from the notepad's files for good."""
         name = checked_name(name)
-        known = self.history(name, limit=1)
-        self._erase(lambda view: plans.forget(view, name))
-        receipts = [Receipt(self.name, "forgot", name)] if known else []
+        receipts = [Receipt(self.name, "forgot", name)] if self.history(name, limit=1) else []
+        plan = partial(plans.forget, name=name)
+        self._write(plan)
+        try:
+            self._finish_erasing(plan)
+        except StoreError as error:
+            if not (receipts and self._replica.log):
+                raise
+            # The note is gone for everyone, so the caller must go on to clear its own copies.
+            why = f"its text may stay on the server until the next write. {error}"
+            receipts.append(Receipt(self.name, "kept", name, why))
         return receipts + [
             Receipt(self.name, "kept", name, f"a file of yours has a copy: {path}")
             for path in self._loose_copies()
@@ -140,7 +162,8 @@ class NotepadStore(NotepadReader, ABC):
 
     def destroy(self) -> None:
         """Erase the notepad with all its history, for good."""
-        self._erase(plans.destroy)
+        self._write(plans.destroy)
+        self._finish_erasing(plans.destroy)
         for path in self.edits_directory.glob("*"):
             path.unlink()
 
@@ -184,6 +207,7 @@ class NotepadStore(NotepadReader, ABC):
         entries, _ = original = self._everything()
         target._write(lambda view: plans.continue_log(view, entries, target.name), create=True)
         if target._replica.log:
+            target._replica.use(target._replica.finish_erasing, None)
             target._replica.remove_files()  # Check what the log holds, not what was sent to it.
         if target._everything() != original:
             raise StoreError(
@@ -195,11 +219,10 @@ class NotepadStore(NotepadReader, ABC):
         """Files with notes in them that are the user's to change."""
         return sorted(self.edits_directory.glob("*"))
 
-    def _erase(self, plan: Plan) -> None:
+    def _finish_erasing(self, plan: Plan) -> None:
         # An append can fill a gap in a remote log, and bring to light what was stranded behind it.
-        if self._write(plan)[0]:
-            self._write(plan)
-        self._replica.use(View.scrub, None)
+        self._write(plan)
+        self._replica.use(self._replica.finish_erasing, None)
 
     def _follow(self, alternate_id: str, action: Action) -> list[Receipt]:
         where = f"alternate = ? AND whole AND withdrawn = {action is Action.RESTORE}"

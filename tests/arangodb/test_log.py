@@ -149,21 +149,27 @@ def test_an_import_that_dies_half_way_never_counts_and_can_be_forgotten(
     assert values(importer) == {"after": 1}
 
 
-@pytest.mark.parametrize("step", [0, 1])
-def test_a_forget_that_is_cut_short_can_be_repeated(server, machine, tmp_path, monkeypatch, step):
+@pytest.mark.parametrize("step", range(4))
+def test_a_forget_that_is_cut_short_counts_everywhere_or_nowhere(
+    server, machine, tmp_path, monkeypatch, step
+):
     monkeypatch.setattr(collection, "RESEND_SECONDS", 0)
     store, other = machine(), machine(1)
     store.create_note("word", "mellon")
     assert other.count() == 1
-    faults = iter([None] * (1 + step))
+    faults = iter([None] * (2 + step))  # Two reads come before the first write.
     server.fault = lambda call: next(faults, "lost request")
-    with pytest.raises(StoreError):
-        store.forget("word")
+    if step:
+        assert [receipt.action for receipt in store.forget("word")] == ["forgot", "kept"]
+    else:
+        with pytest.raises(StoreError):
+            store.forget("word")
     server.fault = lambda call: None
-    machine(2).forget("word")
-    assert values(store) == values(other) == {}
-    assert "mellon" not in server.contents()
-    assert not files_holding(tmp_path, "mellon")
+    left = {} if step else {"word": "mellon"}
+    assert values(store) == values(other) == values(machine(2)) == left
+    assert bool(files_holding(tmp_path, "mellon")) == bool(left)
+    machine(3).create_note("anything", 1)
+    assert ("mellon" in server.contents()) == bool(left)
 
 
 def test_what_a_failed_shard_left_out_is_sent_again(server, new_log):

@@ -16,6 +16,7 @@ from support.store_contract import StoreContract, answer, check_replay, told, va
 
 from mechanician.errors import InputError, StoreError
 from mechanician.notepads import NotepadFileStore, open_notepad
+from mechanician.notepads.store import incognito
 
 
 class TestFileStore(StoreContract):
@@ -193,3 +194,18 @@ def test_an_unknown_store_is_named(monkeypatch):
     monkeypatch.setenv("MECHANICIAN_STORE", "arango")
     with pytest.raises(InputError, match="Use one of: file, arangodb"):
         open_notepad()
+
+
+def test_incognito_hides_every_notepad_and_touches_no_file():
+    with open_notepad("tasks") as store:
+        store.create_note("rent", 1)
+    (store.directory / "earlier.json").write_text('{"a": 1}')
+    before = {path: path.read_bytes() for path in store.directory.iterdir()}
+    for name in ("tasks", "earlier", "new"):
+        with incognito(), NotepadFileStore(name) as hidden:
+            assert hidden.list_notes() == hidden.search_notes("rent") == hidden.withdraw("x") == []
+            with pytest.raises(StoreError, match="incognito"):
+                hidden.create_note("secret", 1)
+    assert {path: path.read_bytes() for path in store.directory.iterdir()} == before
+    with store:
+        assert values(store) == {"rent": 1}

@@ -161,10 +161,9 @@ class TestRemoteLog(StoreContract):
     ):
         store.create_note("zqxname", "zqxvalue")
         assert other.count() == 1
-        for step in ("erase", "append"):
-            with monkeypatch.context() as patch, pytest.raises(StoreError):
-                patch.setattr(store.log, step, down)
-                store.forget("zqxname")
+        monkeypatch.setattr(store.log, "erase", down)
+        assert "server is down" in store.forget("zqxname")[-1].detail
+        assert (other.count(), "zqx" in str(server)) == (0, True)
         open_store(machine=2).forget("zqxname")
         assert (other.count(), "zqx" in str(server)) == (0, False)
 
