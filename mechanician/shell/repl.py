@@ -5,12 +5,10 @@ import gc
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext, suppress
 from functools import partial
 from importlib import import_module
-from math import inf
 
 from mechanician import files, interrupts
 from mechanician.errors import InputError, MechanicianError, explain
@@ -22,13 +20,11 @@ from mechanician.shell.screen import BOLD, DIM, RED, YELLOW
 from mechanician.shell.state import Shell
 from mechanician.shell.transcript import show_recent
 
-CLEAN_UP_SECONDS = 0.5  # after a Ctrl-C, before another counts
-
 
 def repl(shell: Shell) -> bool:
     """Returns whether every line succeeded."""
     interactive, guard = sys.stdin.isatty(), _Guard(shell)
-    with closing(shell), interrupts.handled_by(guard.interrupt) if interactive else nullcontext():
+    with closing(shell), guard.gate.installed() if interactive else nullcontext():
         guard.run(partial(shell.open, shell.notebook, shell.file))
         if interactive:
             _banner(shell, guard)
@@ -48,22 +44,12 @@ class _Guard:
     """Runs work that may fail or be interrupted. Between such work, Ctrl-C does nothing."""
 
     def __init__(self, shell: Shell) -> None:
-        self._shell = shell
-        self._deaf_until = inf
-
-    def interrupt(self) -> None:
-        if time.monotonic() > self._deaf_until:
-            self._deaf_until = time.monotonic() + CLEAN_UP_SECONDS
-            raise KeyboardInterrupt
+        self._shell, self.gate = shell, interrupts.Gate()
 
     def run(self, work: Callable[[], object]) -> bool:
         """Returns whether Ctrl-C stopped it."""
         try:
-            self._deaf_until = -inf
-            try:
-                work()
-            finally:
-                self._deaf_until = inf
+            self.gate.run(work)
         except KeyboardInterrupt:
             if not sys.stdin.isatty():
                 raise
@@ -76,7 +62,7 @@ class _Guard:
                 raise
             _report(self._shell, error)
         finally:
-            self._deaf_until, self._shell.evaluating = inf, None
+            self._shell.evaluating = None
         return False
 
 

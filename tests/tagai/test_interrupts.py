@@ -1,6 +1,8 @@
 """Ctrl-C at the worst moment: in the middle of a change that has several parts."""
 
 import signal
+import time
+import weakref
 from contextlib import suppress
 
 import pytest
@@ -24,6 +26,34 @@ def test_a_held_block_ends_before_ctrl_c_is_raised():
             signal.raise_signal(signal.SIGINT)
         done.append(True)
     assert done and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_gate_lets_one_ctrl_c_through_and_only_to_its_work():
+    gate, done = interrupts.Gate(), []
+
+    def work():
+        try:
+            signal.raise_signal(signal.SIGINT)
+        finally:
+            signal.raise_signal(signal.SIGINT)
+            done.append("cleaned up")
+
+    with gate.installed():
+        signal.raise_signal(signal.SIGINT)
+        with pytest.raises(KeyboardInterrupt):
+            gate.run(work)
+    assert done == ["cleaned up"]
+
+
+def test_a_ctrl_c_that_lands_in_a_finalizer_still_interrupts():
+    gate = interrupts.Gate()
+
+    def work():
+        weakref.finalize(set(), signal.raise_signal, signal.SIGINT)
+        time.sleep(30)
+
+    with gate.installed(), pytest.raises(KeyboardInterrupt):
+        gate.run(work)
 
 
 def test_ctrl_c_while_a_result_is_saved_still_gives_the_receipt():
