@@ -26,7 +26,7 @@ def book_room(guests: int, arrival: date, departure: date):
 class Chat:
     """Stands in for the server, and drives a real TAGAI."""
 
-    url, running, calls_tools, context_tokens = "scripted", True, False, 4096
+    url, running, calls_tools, context_tokens = "scripted", True, False, 8192
 
     def __init__(self, store):
         self.store, self.documents = store, []
@@ -135,6 +135,16 @@ def test_a_tool_that_needs_approval_needs_a_sure_choice(chat):
 )
 def test_a_near_miss_becomes_the_only_note_it_can_mean(chat, text, written, deleted):
     assert chat.say(text, "delete_note", note_name=written) == [{"note_name": deleted}]
+
+
+def test_a_model_that_copies_out_a_note_is_asked_again_without_notes(chat):
+    chat.say("I row", "create_note", name="pet", value="a pony called Bill")
+    assert ["Notes:" in rest for _, rest in chat.documents] == [False, True, False]
+
+
+def test_a_misspelled_name_is_put_right(chat):
+    (call,) = chat.say("Catriona is my niece", "create_note", name="niece", value="Catrina, Bill")
+    assert call["value"] == "Catriona, Bill"
 
 
 def test_forget_that_means_the_previous_turns_note(chat):

@@ -9,15 +9,7 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-from mechanician.connectors.local import documents
-from mechanician.connectors.local.arguments import (
-    SURE,
-    aimed,
-    dates,
-    model_properties,
-    with_note_names,
-    without_inventions,
-)
+from mechanician.connectors.local import checks, documents
 from mechanician.connectors.local.server import LlamaServer
 from mechanician.errors import ModelError
 from mechanician.events import Waiting
@@ -58,7 +50,7 @@ def decide(
     earlier = _earlier(request)
     name = earlier.tool if action == documents.FOLLOW_UP else action
     tool = next((tool for tool in request.tools if tool.name == name), None)
-    if tool is None or (tool.confirm and likelihood < SURE):
+    if tool is None or (tool.confirm and likelihood < checks.SURE):
         return None
     case = {"prompt": text, "notes": documents.notes_in_view(request.current_facts, text, tool)}
     if name == earlier.tool and earlier.arguments is None:
@@ -67,11 +59,13 @@ def decide(
         case["earlier"] = {"prompt": earlier.prompt, "arguments": earlier.arguments}
     filled = yield from _fill(server, tool, case)
     arguments = (
-        filled if tool.read_only else aimed(filled, case, earlier.arguments or {}, likelihood)
+        filled
+        if tool.read_only
+        else checks.aimed(filled, case, earlier.arguments or {}, likelihood)
     )
     if arguments is None:
         return AssistantMessage("I changed nothing. To change a note, tell me which one.")
-    return _call_or_question(tool, arguments | dates(tool, case, today(request)), case)
+    return _call_or_question(tool, arguments | checks.dates(tool, case, today(request)), case)
 
 
 def prefixes(tools: tuple[ToolSpec, ...]) -> Iterator[str]:
@@ -79,7 +73,7 @@ def prefixes(tools: tuple[ToolSpec, ...]) -> Iterator[str]:
     if 0 < len(tools) <= MAX_TOOLS:
         yield documents.action_prefix(tools)
         for tool in sorted(tools, key=lambda tool: -len(tool.examples)):
-            if properties := model_properties(tool):
+            if properties := checks.model_properties(tool):
                 yield documents.arguments_document(tool, properties, {"prompt": ""})[0]
 
 
@@ -112,7 +106,7 @@ def _pick_action(
 def _fill(
     server: LlamaServer, tool: ToolSpec, case: JsonObject
 ) -> Generator[Waiting, None, JsonObject]:
-    properties = model_properties(tool)
+    properties = checks.model_properties(tool)
     if not properties:
         return {}
     prefix, rest = documents.arguments_document(tool, properties, case)
@@ -126,7 +120,10 @@ def _fill(
         arguments = dict(json.loads(answer["content"]))
     except (ValueError, TypeError):  # It ran on past the limit.
         return {}
-    return without_inventions(with_note_names(arguments, tool, case), tool, case)
+    if checks.repeats_a_note(arguments, case):
+        return (yield from _fill(server, tool, case | {"notes": {}}))
+    arguments = checks.with_note_names(checks.respelled(arguments, case), tool, case)
+    return checks.without_inventions(arguments, tool, case)
 
 
 def _call_or_question(tool: ToolSpec, arguments: JsonObject, case: JsonObject) -> AssistantMessage:

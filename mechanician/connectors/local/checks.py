@@ -6,6 +6,7 @@ A `case` has the shape of an example: a prompt, and perhaps notes and an earlier
 import json
 import re
 from datetime import date
+from difflib import get_close_matches
 
 from mechanician.connectors.local.dates import days_in
 from mechanician.connectors.local.documents import ENOUGH_EXAMPLES, notes_of, subject_words, words
@@ -14,6 +15,7 @@ from mechanician.messages import Json, JsonObject, ToolSpec
 # How likely an action must be, if it needs approval or changes a note that goes unmentioned.
 SURE = 0.8
 
+_NAME = r"\b[A-Z][^\W\d_]{3,}"
 _POINTS_BACK = re.compile(r"\b(it|that|this)( one| note| again)?(,? (please|now))?\W*$", re.I)
 
 
@@ -47,6 +49,27 @@ def with_note_names(arguments: JsonObject, tool: ToolSpec, case: JsonObject) -> 
         if len(meant) == 1:
             repaired[key] = meant[0]
     return repaired
+
+
+def repeats_a_note(arguments: JsonObject, case: JsonObject) -> bool:
+    """The model copied out a note that the message has nothing to do with."""
+    given = list(arguments.values())
+    copied = any(name in given and value in given for name, value in case["notes"].items())
+    return copied and not subject_words(case["prompt"]) & words(given)
+
+
+def respelled(arguments: JsonObject, case: JsonObject) -> JsonObject:
+    """A name that the model nearly copied, such as Catrina for Catriona, as the user wrote it."""
+    written = re.findall(_NAME, case["prompt"])
+
+    def respell(name: re.Match[str]) -> str:
+        nearest = [] if _is_copied(name[0], case) else get_close_matches(name[0], written, 1, 0.8)
+        return nearest[0] if nearest else name[0]
+
+    return {
+        key: re.sub(_NAME, respell, value) if isinstance(value, str) else value
+        for key, value in arguments.items()
+    }
 
 
 def without_inventions(arguments: JsonObject, tool: ToolSpec, case: JsonObject) -> JsonObject:
