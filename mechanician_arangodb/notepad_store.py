@@ -14,6 +14,7 @@ from mechanician_arangodb.collection import Collection
 from mechanician_arangodb.log import ArangoLog
 
 DATABASE = "mechanician"
+COLLECTION = "notepads"
 MAX_TIMEOUT_SECONDS = 3600
 
 
@@ -24,8 +25,8 @@ class ArangoNotepadStore(NotepadStore):
         self,
         notepad_name: str,
         arango_client: DriverClient,
-        database_name: str = DATABASE,
-        notepad_collection_name: str = "notepads",
+        database_name: str | None = None,
+        notepad_collection_name: str | None = None,
         db_username: str | None = None,
         db_password: str | None = None,
         *,
@@ -33,7 +34,8 @@ class ArangoNotepadStore(NotepadStore):
     ) -> None:
         user, password = getattr(arango_client, "login", ("", ""))
         user, password = db_username or user or "root", db_password or password
-        self._place = (arango_client, database_name, notepad_collection_name, user, password)
+        database, collection = database_name or DATABASE, notepad_collection_name or COLLECTION
+        self._place = (arango_client, database, collection, user, password)
         log = ArangoLog(Collection(*self._place), checked_notepad_name(notepad_name))
         super().__init__(notepad_name, log, read_only=read_only)
 
@@ -42,7 +44,7 @@ class ArangoNotepadStore(NotepadStore):
         return cls(
             notepad_name,
             ArangoClient(_variable("ARANGO_HOST"), request_timeout=_timeout()),
-            _variable("ARANGO_DATABASE") or DATABASE,
+            _variable("ARANGO_DATABASE"),
             db_username=_variable("ARANGO_USERNAME"),
             db_password=os.environ.get("ARANGO_PASSWORD"),
         )

@@ -59,6 +59,8 @@ class AITools:
         """All that a model may call. Override this for tools that are not methods."""
         specs = self._parsed(declared_instructions(self))
         marked = self._function_tools(specs)
+        if _overrides_instructions(self):  # Then it has the last word on what is declared.
+            marked = [tool for tool in marked if any(spec.name == tool.name for spec in specs)]
         names = {tool.name for tool in marked}
         methods = ((s, implementation(self, s.name)) for s in specs if s.name not in names)
         return [declared_tool(spec, method) for spec, method in methods if method] + marked
@@ -100,8 +102,9 @@ class AITools:
         return [function_tool(f, n, written.get(legal_name(n))) for n, f in self._tool_functions()]
 
     def _tool_functions(self) -> list[tuple[str, Callable[..., object]]]:
-        members = {n: m for cls in reversed(type(self).__mro__) for n, m in vars(cls).items()}
-        return [(name, getattr(self, name)) for name, each in members.items() if is_marked(each)]
+        members = (each for cls in reversed(type(self).__mro__) for each in vars(cls).items())
+        methods = {name: getattr(self, name) for name, each in members if is_marked(each)}
+        return [(name, method) for name, method in methods.items() if callable(method)]
 
     def _home_modules(self) -> list[object]:
         # Subclasses find the files of the class that they extend.
@@ -116,9 +119,14 @@ class AITools:
 
 def declared_instructions(tools: AITools) -> list[JsonObject]:
     """`get_tool_instructions` without the cost of the schemas that signatures give."""
-    if getattr(tools.get_tool_instructions, "__func__", None) is AITools.get_tool_instructions:
-        return tools._written_instructions()
-    return tools.get_tool_instructions()
+    if _overrides_instructions(tools):
+        return tools.get_tool_instructions()
+    return tools._written_instructions()
+
+
+def _overrides_instructions(tools: AITools) -> bool:
+    method = getattr(tools.get_tool_instructions, "__func__", None)
+    return method is not AITools.get_tool_instructions
 
 
 def home_folders(tools: AITools) -> list[Path]:

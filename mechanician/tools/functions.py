@@ -56,6 +56,13 @@ def is_marked(member: object) -> bool:
     return isinstance(getattr(getattr(member, "__func__", member), _MARK, None), _Options)
 
 
+def _options(function: Callable[..., Any], name: str) -> _Options:
+    """A method without a mark of its own has that of the one it overrides."""
+    lineage = type(getattr(function, "__self__", None)).__mro__
+    marked = filter(is_marked, [function, *(getattr(each, name, None) for each in lineage)])
+    return getattr(next(marked, None), _MARK, _Options())
+
+
 def function_name(function: Callable[..., Any]) -> str:
     inner = function if hasattr(function, "__name__") else signatures.original(function)
     return str(getattr(inner, "__name__", type(inner).__name__))
@@ -74,7 +81,7 @@ class FunctionTool(Tool):
     def __init__(self, function: Callable[..., Any], name: str, written: ToolSpec | None) -> None:
         self.function = function
         self._name = legal_name(name)
-        self._options: _Options = getattr(function, _MARK, _Options())
+        self._options = _options(function, name)
         self._examples = parse_examples(self._options.examples, name)
         self.written = written or ToolSpec(name, "", {})
         vars(self).update(run=self._run, timeout=self._options.timeout)  # `Tool` is frozen

@@ -15,6 +15,7 @@ from support.arango_server import PASSWORD, ArangoServer, Collection
 from mechanician.errors import InputError, MechanicianError
 from mechanician.notepads import open_notepad
 from mechanician_arangodb import ArangoClient, client, collection
+from mechanician_arangodb.notepad_store import ArangoNotepadStore
 
 
 @pytest.fixture(autouse=True)
@@ -221,5 +222,8 @@ def test_a_password_for_this_machine_does_not_go_to_the_proxy(machine):
     assert not proxy.seen
 
 
-def test_a_host_from_an_unset_variable_is_explained():
+def test_arguments_from_unset_variables_have_defaults_or_are_explained(server):
+    with ArangoNotepadStore("pad", ArangoClient(server.url), None, None, None, PASSWORD) as store:
+        store.create_note("home", "Bag End")
+    assert "Bag End" in repr(server.databases["mechanician"]["notepads"])
     assert "Set ARANGO_HOST" in failure(lambda: ArangoClient(hosts=os.getenv("ARANGO_HOST")))

@@ -201,3 +201,34 @@ def test_a_place_set_to_none_has_its_default():
         tool_instruction_file_name=None,
     )
     assert (tools.get_ai_instructions().strip(), [*by_name(tools)]) == ("Sell.", ["ask"])
+
+
+class Yard(AITools):
+    @tool(confirm=True)
+    def fell(self, tree: str):
+        """Cut a tree down."""
+        return "felled"
+
+    @tool
+    def count(self):
+        return 3
+
+
+def test_an_overriding_method_stays_a_tool_on_the_same_terms():
+    class Garden(Yard):
+        count = None
+
+        def fell(self, tree: str):
+            return "spared"
+
+    [fell] = Garden().get_tools()
+    assert (fell.spec.confirm, fell.spec.description) == (True, "Cut a tree down.")
+    assert fell.run({"tree": "oak"}) == "spared"
+
+
+def test_a_marked_method_that_an_override_leaves_out_cannot_be_called():
+    class Park(Yard):
+        def get_tool_instructions(self):
+            return [e for e in super().get_tool_instructions() if e["function"]["name"] != "fell"]
+
+    assert [*by_name(Park())] == ["count"]
