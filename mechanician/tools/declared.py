@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from mechanician import files
-from mechanician.connectors.portable import LEGAL_NAME as LEGAL_NAME
 from mechanician.errors import InputError, ToolError
 from mechanician.messages import Json, JsonObject, ToolSpec
 from mechanician.text import well_formed
@@ -145,8 +144,10 @@ def schema_problems(value: Json, schema: JsonObject) -> str:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
+    # With its $schema, a $ref to the root would bring the usual validator back.
+    rules = {key: rule for key, rule in schema.items() if key != "$schema"}
     # An empty registry keeps a $ref from fetching a URL.
-    validator = _with_safe_patterns(_dialect(schema))(schema, registry=Registry())
+    validator = _with_safe_patterns(_dialect(schema))(rules, registry=Registry())
     try:
         return "; ".join(
             f"{'.'.join(map(str, error.path))}: {error.message[:300]}".removeprefix(": ")

@@ -11,6 +11,7 @@ from support.model_server import Raw, Step, call
 from mechanician import TAGAI, files
 from mechanician.connectors import ScriptedConnector
 from mechanician.errors import IncompleteAnswerError, InputError, ModelError
+from mechanician.notebook.attachments import read_attachment
 from mechanician.notepads import open_notepad
 from mechanician.settings import load_settings
 from mechanician.tagai.loop import MAX_CALLS_IN_REPLY, MAX_REPLY_CHARACTERS
@@ -39,6 +40,13 @@ def test_a_piped_line_that_is_too_long_is_not_split_into_messages(model):
     assert not model.requests and open_notepad("default").count() == 0
 
 
+BACKTRACKING = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "items": {"$ref": "#"},
+    "pattern": "^(a+)+$",
+}
+
+
 @pytest.mark.parametrize(
     ("schema", "answer", "error", "words"),
     [
@@ -46,7 +54,7 @@ def test_a_piped_line_that_is_too_long_is_not_split_into_messages(model):
         ({"$schema": 5}, "1", InputError, "not of type 'string'"),
         ({"$ref": "other.json"}, "1", InputError, "'other.json' leads nowhere"),
         ({"type": "number"}, "NaN", ModelError, "NaN is not JSON"),
-        ({"pattern": "^(a+)+$"}, f'"{"a" * 99}!"', ModelError, "does not match"),
+        (BACKTRACKING, f'["{"a" * 99}!"]', ModelError, "does not match"),
         ({"pattern": "^(?!a)"}, '"a"', ModelError, "does not match"),
     ],
     ids=["deep", "dialect", "reference", "nan", "backtracking", "look-ahead"],
@@ -93,3 +101,11 @@ def test_a_number_too_long_for_python_is_explained():
 @pytest.mark.parametrize("data", [b"", b"\xef\xbb\xbf", b"\xff\xfe"])
 def test_an_empty_file_is_read_without_a_warning(data, caplog):
     assert files.decode(data, "empty.txt") == "" and not caplog.records
+
+
+def test_an_image_is_known_by_its_bytes():
+    Path("photo.png").write_bytes(b"\xff\xd8\xff\xe0")
+    assert read_attachment("photo.png").image.media_type == "image/jpeg"
+    Path("photo.png").write_text("<html>Not found</html>")
+    with pytest.raises(InputError, match="not a PNG"):
+        read_attachment("photo.png")
