@@ -156,10 +156,10 @@ class Connection:
         self._log_reader = threading.Thread(target=self._keep_log, args=[reading], daemon=True)
         self._log_reader.start()
         command = os.path.expanduser(config.command)  # noqa: PTH111 (a Path would drop "./")
-        program, *arguments = [*_TETHER, command, *config.args]
+        words = [*_TETHER, command, *config.args]
         server = StdioServerParameters(
-            command=program,
-            args=arguments,
+            command=words[0],
+            args=words[1:],
             env=config.env,
             cwd=Path(config.cwd).expanduser() if config.cwd else None,
         )
