@@ -6,6 +6,13 @@ import sys
 
 
 def main() -> None:
+    try:
+        _run()
+    except KeyboardInterrupt:  # during the imports; later, click reports it
+        sys.exit(130)
+
+
+def _run() -> None:
     # Imports make objects but no garbage; the usual threshold rescans them dozens of times.
     gc.set_threshold(200_000)
     from mechanician.cli.root import root

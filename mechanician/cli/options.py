@@ -93,10 +93,13 @@ def open_chat(options: ChatOptions, notebook: "Notebook | None" = None) -> Chat:
     from mechanician.cli.terminal import current_settings, warn
     from mechanician.connectors import connect
     from mechanician.notebook import Archive, ChatSettings, Notebook
+    from mechanician.notepads.store import incognito
     from mechanician.shell import equipment
     from mechanician.tagai import TAGAI
 
     settings = current_settings()
+    if options.incognito:  # Tool sets may open notepads of their own.
+        click.get_current_context().with_resource(incognito())
     archive = None if options.incognito else Archive()
     saved = _saved_chat(options, archive) if options.latest or options.resume else None
     if saved and notebook:

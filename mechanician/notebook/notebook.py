@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Protocol
 
+from mechanician import interrupts
 from mechanician.errors import InputError
 from mechanician.messages import AssistantMessage, JsonObject, ToolResult
 from mechanician.notebook.cells import (
@@ -106,12 +107,14 @@ class Notebook:
         self.insert(cell, len(self.cells) if at is None else at)
         return cell
 
+    @interrupts.held()
     def insert(self, cell: Cell, at: int) -> None:
         self._unsaved.reordered |= at < len(self.cells)
         self.cells.insert(at, cell)
         self._shift(cell.current, restore=True)
         self.changed(cell)
 
+    @interrupts.held()
     def delete(self, cell: Cell) -> None:
         index = self.index(cell)
         del self.cells[index], self._digests[index:]
@@ -120,6 +123,7 @@ class Notebook:
         self._shift(cell.current, restore=False)
         self.save()
 
+    @interrupts.held()
     def move(self, cell: Cell, to: int) -> None:
         index = self.index(cell)
         self.cells.insert(to, self.cells.pop(index))
@@ -127,10 +131,12 @@ class Notebook:
         self._unsaved.reordered = True
         self.save()
 
+    @interrupts.held()
     def hide(self, cell: Cell, hidden: bool = True) -> None:
         cell.hidden = hidden
         self.changed(cell)
 
+    @interrupts.held()
     def show(self, cell: Cell, position: int) -> None:
         """Put another of a cell's alternates in view."""
         wanted = cell.alternates[position]
@@ -140,6 +146,7 @@ class Notebook:
             cell.showing = position % len(cell.alternates)
             self.changed(cell)
 
+    @interrupts.held()
     def branch(self, cell: Cell, text: str | None = None) -> None:
         """Show a new, unanswered alternate, with the same input or with `text`."""
         old = cell.current
@@ -147,6 +154,7 @@ class Notebook:
         cell.alternates.append(Alternate(text, old.notation, attachments=old.attachments))
         self.show(cell, -1)
 
+    @interrupts.held()
     def edit_answer(self, cell: Cell, text: str) -> None:
         """Replace an answer's words. Its tool calls, and so its notes, stay."""
         alternate = cell.current
@@ -160,6 +168,7 @@ class Notebook:
         alternate.basis = self.basis(self.index(cell))
         self.changed(cell)
 
+    @interrupts.held()
     def replace_cells(self, cells: Sequence[Cell]) -> None:
         """Take on an edited copy of the cells; answers that left or came back are shifted."""
         before = {cell.current.id: cell.current for cell in self.cells}
@@ -207,12 +216,14 @@ class Notebook:
             return False
         return cell.current.status is not Status.COMPLETE or self.is_stale(index)
 
+    @interrupts.held()
     def changed(self, cell: Cell) -> None:
         """Save a cell that was changed in place."""
         del self._digests[self.index(cell) :]
         self._unsaved.cells[cell.id] = cell
         self.save()
 
+    @interrupts.held()
     def save(self) -> None:
         # If this fails, the changes stay listed and go with the next save.
         if self.saver:

@@ -65,7 +65,8 @@ class Prompt:
         self._text, self._pasted, self._by_key = "", bytearray(), False
         with suppress(MechanicianError):  # An unusable model is reported when it is asked.
             self._session.bottom_toolbar = toolbar(shell)
-        line = well_formed(self._session.prompt(f"{place}> "))
+        # Here Ctrl-C is a key. As a signal, just as the prompt starts, it would crash the prompt.
+        line = well_formed(self._session.prompt(f"{place}> ", handle_sigint=False))
         if not line.strip() or self._by_key:
             return line.strip()
         spans = [found.span() for found in re.finditer(b"\1+", self._pasted)]

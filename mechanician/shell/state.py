@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mechanician import interrupts
 from mechanician.connectors import Connector
 from mechanician.errors import InputError
 from mechanician.events import Event
@@ -68,6 +69,7 @@ class Shell:
     def connector(self) -> Connector:
         return self.ai.connector_for(self.ai.settings_in(self.notebook))
 
+    @interrupts.held()
     def open(self, notebook: Notebook, file: "NotebookFile | None" = None) -> None:
         """Go on in this notebook, which is saved from now on."""
         self.ai.notebook, self.file = notebook, file
@@ -104,6 +106,7 @@ class Shell:
                 return float(tokens / self.ai.budget(self.connector).request)
         return 0
 
+    @interrupts.held()
     def add(
         self,
         text: str,

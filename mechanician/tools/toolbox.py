@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from mechanician.connectors.portable import LEGAL_NAME
 from mechanician.errors import InputError, MechanicianError, ToolClashError, ToolError
 from mechanician.messages import JsonObject, ToolCall, ToolResult
 from mechanician.tools.base import AITools, FunctionTools, implementation
-from mechanician.tools.declared import LEGAL_NAME, Tool, declared_tool, parse_instruction
+from mechanician.tools.declared import Tool, declared_tool, parse_instruction
 from mechanician.tools.running import RunningCall, parse_arguments
 from mechanician.tools.turn import Caller
 

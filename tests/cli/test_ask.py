@@ -95,6 +95,16 @@ def test_mistakes_are_named(model, arguments, cause):
     assert done.returncode == 1 and cause in done.stderr and model.requests == []
 
 
+def test_incognito_covers_a_tool_sets_own_notepad(model, home):
+    Path("diary.py").write_text(
+        "from mechanician.notepads import open_notepad\n"
+        "def write():\n    'Write.'\n    open_notepad('diary').create_note('a', 1)\n"
+    )
+    model.add(call("write"))
+    assert "failed" in mechanician("ask", "--incognito", "-t", "diary.py", "go").stderr
+    assert not home.exists()
+
+
 def test_the_prompt_appears_without_any_heavy_import(model):
     heavy = "{'openai', 'pydantic', 'rich', 'bs4', 'jsonschema', 'numpy', 'ruamel', 'pygments'}"
     script = f"""

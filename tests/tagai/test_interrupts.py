@@ -70,3 +70,18 @@ def test_ctrl_c_while_a_result_is_saved_still_gives_the_receipt():
         for event in ai.stream("I live in Bree."):
             seen.append(event)
     assert seen[-1] == events.Receipt("default", "noted", "home", "Bree")
+
+
+def test_ctrl_c_cannot_part_a_deleted_cell_from_its_notes(monkeypatch):
+    ai = noting_ai()
+    ai.submit_prompt("I live in Bree.")
+    shift = ai.notebook._shift
+
+    def interrupted_shift(*arguments, **options):
+        signal.raise_signal(signal.SIGINT)
+        shift(*arguments, **options)
+
+    monkeypatch.setattr(ai.notebook, "_shift", interrupted_shift)
+    with pytest.raises(KeyboardInterrupt):
+        ai.undo()
+    assert [receipt.action for receipt in ai.sync_memory()] == ["removed"]

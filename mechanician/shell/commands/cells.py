@@ -1,5 +1,6 @@
 """Commands that rearrange the notebook."""
 
+from mechanician import interrupts
 from mechanician.errors import InputError
 from mechanician.notebook import Cell
 from mechanician.shell.commands.command import Command
@@ -52,8 +53,9 @@ def delete(shell: Shell, number: str) -> None:
 
 
 def _remove(shell: Shell, cell: Cell) -> None:
-    shell.removed.append((cell, shell.notebook.index(cell)))
-    shell.notebook.delete(cell)
+    with interrupts.held():
+        shell.removed.append((cell, shell.notebook.index(cell)))
+        shell.notebook.delete(cell)
     shell.say(f"Took back “{one_line(as_typed(cell), 40)}”. /redo restores it.", DIM)
     shell.follow()
 
@@ -62,9 +64,10 @@ def redo(shell: Shell, _: str) -> None:
     """Restore what /undo or /delete took"""
     if not shell.removed:
         raise InputError("There is nothing to restore.")
-    cell, index = shell.removed.pop()
-    index = min(index, len(shell.notebook.cells))
-    shell.notebook.insert(cell, index)
+    with interrupts.held():
+        cell, index = shell.removed.pop()
+        index = min(index, len(shell.notebook.cells))
+        shell.notebook.insert(cell, index)
     show_cell(shell, index)
     shell.follow()
 
