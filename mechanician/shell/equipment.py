@@ -6,6 +6,7 @@ from mechanician.errors import MechanicianError, ToolClashError
 from mechanician.messages import ToolResult
 from mechanician.notebook import Notebook
 from mechanician.notepads import NotepadStore, open_notepad
+from mechanician.notepads.notes import normal_name
 from mechanician.settings import Settings
 from mechanician.tagai import TAGAI
 from mechanician.tools import AITools
@@ -17,10 +18,10 @@ from mechanician.tools.toolbox import Toolbox
 def open_notepad_tools(
     names: Iterable[str], settings: Settings, beside: NotepadStore | None = None
 ) -> NotepadAITools:
-    stores = []
-    for name in dict.fromkeys([*names, *settings.read_only_notepads]):
+    stores, read_only = [], [*map(normal_name, settings.read_only_notepads)]
+    for name in dict.fromkeys([*map(normal_name, names), *read_only]):
         stores.append(beside.sibling(name) if beside else open_notepad(name))
-        stores[-1].read_only = name in settings.read_only_notepads
+        stores[-1].read_only = name in read_only
     return NotepadAITools(stores, confirm_writes=settings.confirm_notes)
 
 

@@ -97,6 +97,13 @@ def test_memory_by_hand_makes_no_request(model):
     assert open_notepad("other").count() == 1 and model.requests == []
 
 
+def test_a_read_only_notepad_stays_so_however_it_is_opened(model, home):
+    open_notepad("team").create_note("a", 1)
+    (home / "config.toml").write_text('read_only_notepads = ["team"]')
+    done = chat("/remember b", "/notepad team", "/remember c", options=("-y", "-n", " team"))
+    assert done.stderr.count("read-only") == 2 and open_notepad("team").count() == 1
+
+
 def test_changing_model_persona_and_tools_keeps_the_chat(model):
     model.add(call("create_note", name="home", value="Bree"))
     done = chat(
