@@ -9,7 +9,7 @@ from support.command import ROOT
 
 def test_faults_interrupts_and_kills_lose_nothing():
     done = subprocess.run(
-        [sys.executable, ROOT / "benchmarks" / "soak.py", "--turns", "36", "--seed", "766"],
+        [sys.executable, ROOT / "benchmarks" / "soak.py", "--turns", "36", "--seed", "1772"],
         env=os.environ | {"PYTHONPATH": str(ROOT / "tests")},
         capture_output=True,
         text=True,
