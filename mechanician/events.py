@@ -66,11 +66,13 @@ class Receipt:
     action: str  # such as "noted", "updated", "deleted", "restored", "kept"
     name: str = ""  # empty when the whole notepad is meant
     detail: str = ""
+    previous: str = ""  # the value that an update replaced
 
     def __str__(self) -> str:
         subject = f"{self.action} {one_line(self.name)}".strip()
         detail = f": {one_line(self.detail, 160)}" if self.detail not in ("", self.name) else ""
-        return f"{subject}{detail} ({self.notepad})"
+        was = f", was {one_line(self.previous, 60)}" if self.previous else ""
+        return f"{subject}{detail} ({self.notepad}){was}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -71,6 +71,17 @@ class Project:
         paths = (self.folder / name for name in PROJECT_FILES)
         self.contents = {path: files.read_bytes(path) for path in paths if path.is_file()}
 
+    @classmethod
+    def around(cls, folder: Path) -> "Project":
+        """The folder's own settings, else the nearest mechanician.toml in its repository."""
+        own = cls(folder)
+        for above in () if own.concerns_us() else (own.folder, *own.folder.parents):
+            if (above / "mechanician.toml").is_file():
+                return cls(above)
+            if (above / ".git").exists():
+                break
+        return own
+
     def variables(self) -> dict[str, str]:
         path = self.folder / ".env"
         if path not in self.contents:
@@ -136,15 +147,16 @@ def load_settings(approve: Callable[[Project], bool] = lambda project: False) ->
     if user_file.is_file():
         _apply(settings, _parse_toml(files.read_bytes(user_file), user_file), user_file)
 
-    project = Project(Path.cwd())
-    working_folder_trusted = project.is_trusted()
-    if not working_folder_trusted and project.concerns_us():
-        working_folder_trusted = approve(project)
-        if working_folder_trusted:
+    project = Project.around(Path.cwd())
+    trusted = project.is_trusted()
+    if not trusted and project.concerns_us():
+        if trusted := approve(project):
             project.set_trust(True)
         else:
             settings.ignored = list(project.contents)
-    if working_folder_trusted:
+    # Trusting a project says nothing of a folder that was later cloned into it.
+    working_folder_trusted = Project(Path.cwd()).is_trusted()
+    if trusted:
         _apply(settings, project.table(), project.folder / "mechanician.toml")
         for name, value in project.variables().items():
             if name not in os.environ:
@@ -190,7 +202,8 @@ def _apply(settings: Settings, table: JsonObject, path: Path) -> None:
     for key, value in table.items():
         name = "mcp_servers" if key == "mcpServers" else key.lower().replace("-", "_")
         if name not in known:
-            raise InputError(f"{path}: unknown setting {key!r}. Use one of: {', '.join(known)}.")
+            names = ", ".join(known).replace("mcp_servers", "mcpServers")
+            raise InputError(f"{path}: unknown setting {key!r}. Use one of: {names}.")
         kind = known[name]["kind"]
         if kind is list and isinstance(value, str):
             value = [value]

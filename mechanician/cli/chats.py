@@ -15,6 +15,7 @@ from mechanician.cli.terminal import (
     warn,
     yes_option,
 )
+from mechanician.errors import InputError
 from mechanician.notebook import Archive, Cell, Kind
 from mechanician.notebook.codec import cell_to_json
 from mechanician.text import count, one_line, printable
@@ -146,6 +147,8 @@ def export(chat_id: str, file: Path | None, format: str | None, yes: bool) -> No
     from mechanician.notebook.ipynb import to_ipynb
     from mechanician.notebook.markdown import to_markdown
 
+    if file and not format and file.suffix.lower() not in (".md", ".markdown", ".ipynb"):
+        raise InputError(f"End {file} in .md or .ipynb, or choose one with --format.")
     notebook = archive().load(chat_id)
     ipynb = format == "ipynb" if format else file and file.suffix.lower() == ".ipynb"
     text = to_ipynb(notebook) if ipynb else to_markdown(notebook, shareable=True)

@@ -282,9 +282,12 @@ def export_notes(session: Session, file: Path, format: str | None) -> None:
     from mechanician.notepads.formats import format_of
 
     store = existing(session.store)
-    text = store.export_notes(format or ("json" if session.as_json else format_of(file)))
+    format = format or ("json" if session.as_json else format_of(file))
+    text = store.export_notes(format)
     if str(file) != "-":
+        if file.exists():
+            require_consent(f"{file} exists. Replace it?", session.yes)
         files.write_text(file, text, private=True)
-        warn(f"Wrote {count(store.count(), 'note')} to {file}.")
+        warn(f"Wrote {count(store.count(), 'note')} to {file}, as {format}.")
     else:
         sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())

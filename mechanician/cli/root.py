@@ -28,6 +28,8 @@ class Root(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if " " in cmd_name and not cmd_name.lower().endswith(".md"):
+            ctx.fail("To ask one question, write: mechanician ask 'QUESTION'")
         if cmd_name not in COMMANDS:
             return open_file if cmd_name.lower().endswith((".md", ".markdown")) else None
         command: click.Command = import_module(f"mechanician.cli.{cmd_name}").command
@@ -55,11 +57,12 @@ def root(options: ChatOptions) -> None:
 @click.command("open")
 @chat_options
 def open_file(options: ChatOptions) -> None:
-    """Open a Markdown notebook in the shell."""
+    """Open or start a Markdown notebook in the shell."""
     _chat(options, click.get_current_context().info_name)
 
 
 def _chat(options: ChatOptions, path: str | None = None) -> None:
+    from mechanician.notebook import Notebook
     from mechanician.shell.repl import repl
     from mechanician.shell.state import Shell
 
@@ -68,7 +71,10 @@ def _chat(options: ChatOptions, path: str | None = None) -> None:
         from mechanician.notebook.file import NotebookFile
 
         file = NotebookFile(Path(path))
-    chat = open_chat(options, file.load(options.approves_model) if file else None)
+    notebook = None
+    if file:
+        notebook = file.load(options.approves_model) if file.path.exists() else Notebook()
+    chat = open_chat(options, notebook)
     file = None if options.incognito else file
     succeeded = repl(Shell(chat.ai, chat.archive, chat.settings, file, options.code, options.yes))
     sys.exit(not (succeeded or sys.stdin.isatty()))

@@ -29,14 +29,15 @@ def say_json(value: object) -> None:
 
 def require_consent(question: str, yes: bool) -> None:
     if not (yes or agrees(question)):
-        raise InputError("Nothing was changed." + ("" if at_terminal() else " Add -y to confirm."))
+        cure = "" if at_terminal() else f" Add -y to confirm: {question}"
+        raise InputError(f"Nothing was changed.{cure}")
 
 
 def current_settings() -> Settings:
     settings = load_settings(lambda project: at_terminal() and ask_to_trust(project))
     if settings.ignored:
         names = " and ".join(path.name for path in settings.ignored)
-        warn(f"Ignoring this folder's {names}. To approve: mechanician trust")
+        warn(f"Ignoring {names} in {settings.ignored[0].parent}. To approve: mechanician trust")
     return settings
 
 

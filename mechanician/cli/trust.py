@@ -11,9 +11,10 @@ from mechanician.settings import Project
 @click.option("--revoke", is_flag=True, help="Withdraw the approval.")
 def command(yes: bool, revoke: bool) -> None:
     """Approve this folder's .env, mechanician.toml and instructions, until those files change."""
-    project = Project(Path.cwd())
-    if not revoke:
-        show_project(project)
-        require_consent("Trust this folder?", yes)
-    project.set_trust(not revoke)
-    say(f"{project.folder} is {'no longer ' if revoke else ''}trusted.")
+    for folder in dict.fromkeys([Project.around(Path.cwd()).folder, Path.cwd().resolve()]):
+        project = Project(folder)
+        if not revoke:
+            show_project(project)
+            require_consent("Trust this folder?", yes)
+        project.set_trust(not revoke)
+        say(f"{project.folder} is {'no longer ' if revoke else ''}trusted.")

@@ -10,6 +10,7 @@ from mechanician.messages import Reply, Request
 class Connector(ABC):
     spec: str = "custom"  # what `connect` takes to make this again, such as "openai:NAME"
     context_tokens: int = 128_000
+    lists_tools = True  # every request carries the tools' schemas and guidance, at a cost
     banner: str = ""  # a line for the shell to show about this model
 
     @abstractmethod

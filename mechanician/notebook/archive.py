@@ -110,8 +110,8 @@ class Archive:
         if not self.path.exists():
             return []
         query = """SELECT id, name, updated_at, (SELECT count(*) FROM cells WHERE chat = chats.id)
-            FROM chats
-            WHERE ?1 IS NULL OR ?1 IN (SELECT value FROM json_each(details, '$.notepads'))
+            FROM chats WHERE EXISTS (SELECT 1 FROM cells WHERE chat = chats.id)
+            AND (?1 IS NULL OR ?1 IN (SELECT value FROM json_each(details, '$.notepads')))
             ORDER BY recency DESC LIMIT ?2"""
         with self._database.read() as db:
             return [ChatSummary(*row) for row in db.execute(query, [notepad, limit])]
@@ -294,6 +294,7 @@ def _save_details(db: sqlite3.Connection, notebook: Notebook) -> None:
         "settings": notebook.settings.given(),
         "notepads": notebook.notepads,
         "tools": notebook.tools,
+        "code": notebook.code,
     }
     db.execute(
         """INSERT INTO chats VALUES (?1, ?2, ?3, ?3, 0, ?4, 1)

@@ -54,6 +54,7 @@ class Notebook:
     tools: list[str] = field(default_factory=list)  # `--tools` values, for a resume
     id: str = field(default_factory=new_id)
     created_at: str = field(default_factory=now)
+    code: bool = False  # it was last used with --code
 
     def __post_init__(self) -> None:
         self.saver: Saver | None = None

@@ -20,7 +20,8 @@ def receipts_for(notepad: str, changes: list[Change], *, back: bool = False) -> 
             receipts.append(Receipt(notepad, action, old.name, value_text(old.value)))
         if new and not (old and same_value(old.value, new.value)):
             action = "restored" if back else "updated" if old else "noted"
-            receipts.append(Receipt(notepad, action, new.name, value_text(new.value)))
+            was = value_text(old.value) if old and not back else ""
+            receipts.append(Receipt(notepad, action, new.name, value_text(new.value), was))
         if new and new.pinned != bool(old and old.pinned):
             receipts.append(Receipt(notepad, "pinned" if new.pinned else "unpinned", new.name))
     if len(receipts) <= MAX_RECEIPTS:

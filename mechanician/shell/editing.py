@@ -8,7 +8,8 @@ from pathlib import Path
 
 from mechanician import files
 from mechanician.errors import InputError
-from mechanician.notebook import Cell, Kind, Notebook, Status
+from mechanician.messages import Usage
+from mechanician.notebook import Alternate, Cell, Kind, Notebook, Status
 from mechanician.notebook.cells import ASKS_MODEL, new_id
 from mechanician.notebook.file import MAX_NOTEBOOK_BYTES
 from mechanician.notebook.markdown import from_markdown, to_markdown
@@ -21,10 +22,17 @@ def edit_cells(shell: Shell, cell: Cell | None) -> None:
     """Edit one cell's showing alternate, and answer a changed question at once; or edit all."""
     notebook = shell.notebook
     shown = replace(cell, alternates=[cell.current], showing=0) if cell else None
-    edited = _in_editor(shell, to_markdown(Notebook([shown]) if shown else notebook))
+    draft = deepcopy(Notebook([shown]) if shown else replace(notebook))
+    for alternate in _alternates(draft):  # Long records would bury the text.
+        alternate.sent, alternate.usage = {}, Usage()
+    edited = _in_editor(shell, to_markdown(draft))
     if edited is None:
         shell.say("Nothing changed.", DIM)
         return
+    originals = {each.id: each for each in _alternates(notebook)}
+    for alternate in _alternates(edited):
+        if original := originals.get(alternate.id):
+            alternate.sent, alternate.usage = original.sent, original.usage
     before = {each.id: each for each in notebook.cells}
     for each in edited.cells:
         if each.id in before:
@@ -44,6 +52,10 @@ def edit_cells(shell: Shell, cell: Cell | None) -> None:
         if each.kind in (*ASKS_MODEL, Kind.PYTHON) and each.current.status is Status.NEW:
             shell.evaluate(each)
     shell.follow()
+
+
+def _alternates(notebook: Notebook) -> list[Alternate]:
+    return [each for cell in notebook.cells for each in cell.alternates]
 
 
 def _merge(old: Cell, new: Cell, alone: bool) -> None:

@@ -23,11 +23,7 @@ CODE_PERSONA = ChatSettings(persona="CodeAssistant")
 def run_typed(shell: Shell, line: str) -> None:
     if _run_command(shell, line, trusted=True):
         return
-    if (
-        line.startswith("/")
-        and " " not in line
-        and (near := get_close_matches(line, COMMANDS, 1, 0.8))
-    ):
+    if line.startswith("/") and " " not in line and (near := _near_commands(line)):
         raise InputError(f"There is no {line}. Did you mean {near[0]}? To send it, write \\{line}")
     if line.startswith("\\") and line.lstrip("\\").startswith("/"):
         line = line[1:]
@@ -71,9 +67,22 @@ def with_paste_escaped(shell: Shell, line: str, pasted: list[tuple[int, int]]) -
     return "\\" * (starts_pasted and marked) + line
 
 
+def _near_commands(word: str) -> list[str]:
+    begun = [name for name in COMMANDS if name.startswith(word.lower())]
+    return begun or get_close_matches(word, COMMANDS, 1, 0.8)
+
+
+def _is_python(line: str) -> bool:
+    try:
+        compile(line, "", "exec")
+    except (SyntaxError, ValueError):
+        return False
+    return True
+
+
 def _in_code_mode(line: str) -> tuple[Kind, str]:
     for mark, kind in (("' ", Kind.CHAT), ("'' ", Kind.SIDE)):
-        if line.startswith(mark) and line[len(mark) :].strip():
+        if line.startswith(mark) and line[len(mark) :].strip() and not _is_python(line):
             return kind, line[len(mark) :]
     return Kind.PYTHON, line.removeprefix("\\")
 

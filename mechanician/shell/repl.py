@@ -107,7 +107,7 @@ def _banner(shell: Shell, guard: _Guard) -> None:
     with suppress(MechanicianError):
         if shell.connector.banner:
             shell.say(shell.connector.banner, DIM)
-    code = "Input is Python; ' asks the assistant and '' asks aside. " * shell.code
+    code = "Input is Python; ' asks the assistant and '' is a side chat. " * shell.code
     shell.say(f"{code}/help lists the commands; /bye leaves.\n", DIM)
 
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import TextWrapper
 from typing import TextIO, TypeVar
 
 from mechanician.errors import InputError
@@ -32,7 +33,17 @@ class Screen:
         return f"\x1b[{style}m{text}\x1b[0m" if style and text and self.colour else text
 
     def say(self, text: object = "", style: str = "") -> None:
-        self.draw([self.paint(str(text), style)])
+        lines = str(text).split("\n")
+        if self.live:  # Paths and addresses stay whole, so that they can be copied.
+            wrapper = TextWrapper(
+                self.size.columns - 1, break_long_words=False, break_on_hyphens=False
+            )
+            lines = [
+                row
+                for line in lines
+                for row in (len(line) > wrapper.width and wrapper.wrap(line)) or [line]
+            ]
+        self.draw([self.paint(line, style) for line in lines])
 
     def write(self, text: str) -> None:
         self.stream.write(printable(text))
@@ -85,7 +96,13 @@ def ask(question: str) -> str:
         import termios
 
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    Screen(sys.stderr).write(f"{question} ")
+    screen = Screen(sys.stderr)
+    if len(question) > screen.size.columns - 6:  # Leave room for the reply on the last line.
+        start, _, end = question.rpartition(" [")
+        if start:
+            screen.say(start)
+            question = f"[{end}"
+    screen.write(f"{question} ")
     reply = sys.stdin.readline()
     if not reply:  # Ctrl-D is no answer, least of all the default one.
         raise KeyboardInterrupt

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from mechanician import interrupts
 from mechanician.connectors import Connector
 from mechanician.errors import InputError
-from mechanician.events import Event
+from mechanician.events import Event, Receipt
 from mechanician.messages import ToolResult
 from mechanician.notebook import Archive, Attachment, Cell, ChatSettings, Kind, Notebook
 from mechanician.notebook.cells import ASKS_MODEL
@@ -46,6 +46,7 @@ class Shell:
         self.view = view_for(self.screen, self.screen)
         self.insert_before: Cell | None = None
         self.last_added: Cell | None = None
+        self.remembered: list[Callable[[], list[Receipt]]] = []  # undoes, since the last cell
         self.evaluating: Cell | None = None
         self.removed: list[tuple[Cell, int]] = []  # for /redo, with the index each had
         self.kept_edits: dict[str, Path] = {}  # by the text that each started from
@@ -74,6 +75,7 @@ class Shell:
         """Go on in this notebook, which is saved from now on."""
         self.ai.notebook, self.file = notebook, file
         self.removed, self.insert_before = [], None
+        notebook.code = self.code = self.code or notebook.code
         note_equipment(self.ai)
         if self.archive and not notebook.saver:
             self.archive.keep(notebook)
@@ -114,6 +116,7 @@ class Shell:
         settings: ChatSettings | None = None,
         attachments: Iterable[Attachment] = (),
     ) -> Cell:
+        self.remembered.clear()
         self.last_added = self.notebook.add(
             text,
             kind,

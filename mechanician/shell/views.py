@@ -81,7 +81,8 @@ class View:
     def approve(self, call: ToolCall, reason: str) -> Decision:
         with self._paused():
             self._aside(f"{call.name} {_arguments(call, in_full=True)}", YELLOW)
-            reply = ask(f"Run it? Asking because {reason}. [y] once, [a] always, [N] no:").lower()
+            self._aside(f"You are asked because {reason}.", DIM)
+            reply = ask("Run it? [y] once, [a] always, [N] no:").lower()
         return "always" if reply in ("a", "always") else "once" if reply in _YES else "no"
 
     @contextmanager

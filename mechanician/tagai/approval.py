@@ -45,4 +45,4 @@ class Approvals:
         elif lasting and call.name in ran_before:
             self.require(call, "it ran for an earlier answer, and that cannot be withdrawn")
         elif spec.confirm and not any(fnmatchcase(call.name, name) for name in self._allowed):
-            self.require(call, "this tool needs approval")
+            self.require(call, "this tool may change something")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mechanician.connectors.flatten import snapshot_text, user_text
 from mechanician.messages import Message, Request, ToolResult, ToolSpec, UserMessage
@@ -17,6 +17,7 @@ KEPT_AFTER_TRIM = 0.6  # Trimming breaks the provider's cache, so it takes large
 @dataclass(frozen=True)
 class Budget:
     context: int
+    lists_tools: bool = True
 
     @property
     def request(self) -> int:
@@ -51,8 +52,10 @@ def tools_text(tools: Iterable[ToolSpec]) -> str:
     return "".join(json.dumps([tool.name, tool.description, tool.parameters]) for tool in tools)
 
 
-def costs(request: Request) -> dict[str, int]:
+def costs(request: Request, lists_tools: bool = True) -> dict[str, int]:
     """Estimated tokens, part by part."""
+    if not lists_tools:
+        request = replace(request, tools=(), tool_guidance="")
     return {
         "instructions": estimate_tokens(request.instructions + request.tool_guidance),
         "notes": estimate_tokens(snapshot_text(request.notes)) if request.notes else 0,

@@ -78,7 +78,7 @@ class Engine:
         return self._connectors[settings.model]
 
     def budget(self, connector: Connector) -> Budget:
-        budget = Budget(self.context_tokens or connector.context_tokens)
+        budget = Budget(self.context_tokens or connector.context_tokens, connector.lists_tools)
         return min(budget, self._overflowed.get(connector.spec, budget), key=lambda b: b.context)
 
     def instructions(self, settings: ChatSettings) -> str:

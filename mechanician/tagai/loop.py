@@ -147,7 +147,7 @@ class Loop:
                 return ""
         raise ModelError(
             f"The model's JSON did not fit after {MAX_ATTEMPTS} tries: {problem}. "
-            "Simplify the schema or choose a stronger model."
+            "Try again, or choose a stronger model."
         )
 
     def _ask(

@@ -62,10 +62,10 @@ class RequestBuilder:
 
     def build(self) -> Request:
         request = self._request()
-        size = sum(costs(request).values())
+        size = sum(costs(request, self.budget.lists_tools).values())
         if size > self.budget.request and self._trim(size):
             request = self._request()
-            size = sum(costs(request).values())
+            size = sum(costs(request, self.budget.lists_tools).values())
         # The estimate is rough, so the provider decides all but the plain cases.
         if size > 2 * self.budget.context:
             raise ContextOverflowError(
@@ -80,7 +80,8 @@ class RequestBuilder:
         if not self._window:
             return False
         size = self._sent["tokens"]
-        self.budget, self.overflowed = Budget(min(size, self.budget.request)), True
+        self.budget = replace(self.budget, context=min(size, self.budget.request))
+        self.overflowed = True
         return self._trim(size, keep_nearest=False)
 
     def notices(self) -> Iterator[Notice]:

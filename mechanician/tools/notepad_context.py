@@ -103,6 +103,10 @@ class NoteSelector:
         earlier = [reference for _, each in records for reference in each.get("changed", ())]
         if sum(_tokens(fact) for fact in self._riding([*earlier, *changed])) > turn.budget:
             return False
+        known = (
+            [reference for _, each in records for reference in _references(each)] if changed else []
+        )
+        changed = [reference for reference in changed if reference not in known]  # only pinned
         record.update({k: v for k, v in {"changed": changed, "written": written}.items() if v})
         return True
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mechanician.errors import MechanicianError, ToolError
@@ -52,7 +53,7 @@ class RunningCall:
         except MechanicianError as error:
             self._outcome = str(error), True
         except BaseException as error:  # Even sys.exit() in a tool is only a result.
-            self._outcome = f"{type(error).__name__}: {error}", True
+            self._outcome = f"{type(error).__name__}: {error}{_place(error)}", True
         self._done.set()
 
     def _await(self, awaitable: Awaitable[object]) -> object:
@@ -78,6 +79,18 @@ def _event_loop() -> "AbstractEventLoop":
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
+
+
+def _place(error: BaseException) -> str:
+    """Where in the tool's own code it went wrong, which is what its writer needs to know."""
+    import sysconfig
+    import traceback
+
+    libraries = (str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), "<")
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    last = [frame for frame in own if frame.filename == own[0].filename][-1:]
+    return "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in last)
 
 
 def parse_arguments(call: ToolCall) -> JsonObject:

@@ -102,7 +102,8 @@ class Toolbox:
             if other := added.get(name) or self.tools.get(name):
                 raise ToolClashError(
                     f"Two tools are named {name}: in {_label(other.owner)} and in "
-                    f"{_label(owner)}. Rename one, or leave one set out."
+                    f"{_label(owner)}. Rename one, leave one set out, or give an OpenAPI or MCP "
+                    "set a prefix, as in openapi:URL,prefix=my_"
                 )
             added[name] = Offered(tool, owner)
         self.tools |= added

@@ -58,6 +58,16 @@ def test_mistakes_name_the_file_and_the_cause(name, content, cause):
         trusting()
 
 
+def test_a_project_applies_in_its_subfolders_but_not_in_a_repository_inside_it(monkeypatch):
+    Path("mechanician.toml").write_text('notepads = "project"')
+    trusting()
+    Path("src/deep").mkdir(parents=True)
+    monkeypatch.chdir("src/deep")
+    assert load_settings().notepads == ["project"] and not settings.working_folder_trusted
+    Path("../.git").mkdir()
+    assert load_settings().notepads == ["default"]
+
+
 def test_another_programs_dotenv_is_neither_asked_about_nor_applied():
     Path(".env").write_text("SOME_PORT=3000")
     assert load_settings(pytest.fail).ignored == []

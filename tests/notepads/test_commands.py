@@ -131,7 +131,7 @@ def test_a_mistaken_edit_is_kept_and_can_be_finished(store, editor):
         run(f"notes edit -n other {kept}")
     store.create_note("new", 1)
     editor(replacing("s/^```json/Bill/"))
-    assert run(f"notes edit {kept}") == "updated home: Bree (default)\n"
+    assert run(f"notes edit {kept}").startswith("updated home: Bree (default), was ")
     assert (store.count(), kept.exists()) == (3, False)
 
 

@@ -97,6 +97,27 @@ def test_memory_by_hand_makes_no_request(model):
     assert open_notepad("other").count() == 1 and model.requests == []
 
 
+def test_undo_takes_back_a_remember_before_any_turn(model):
+    done = chat("hello", "/remember home=Bree", "/remember home = Moria", "/undo", "/cells")
+    assert "updated home: Moria (default), was Bree" in done.stdout and "1 hello" in done.stdout
+    assert open_notepad().get_note("home").value == "Bree"
+
+
+def test_a_new_markdown_file_and_code_mode_last(model):
+    chat("hello", options=("new.md",))
+    assert "Fine." in Path("new.md").read_text()
+    chat("/text a", options=("--code",))
+    assert "only with --yes" in chat("1 + 1", options=("-c",)).stderr
+
+
+def test_an_export_does_not_replace_a_file_unasked(model):
+    Path("keep.md").write_text("mine")
+    chat("hello", "/remember a")
+    for command in (["notes", "export"], ["chats", "export", Archive().chats()[0].id]):
+        assert "-y" in mechanician(*command, "keep.md").stderr
+    assert Path("keep.md").read_text() == "mine"
+
+
 def test_a_read_only_notepad_stays_so_however_it_is_opened(model, home):
     open_notepad("team").create_note("a", 1)
     (home / "config.toml").write_text('read_only_notepads = ["team"]')

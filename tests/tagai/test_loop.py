@@ -95,7 +95,13 @@ def test_a_misbehaving_tool_gives_a_bounded_readable_result():
     ai = scripted([tool_call("misbehave", how=way) for way in ways], "Done.", tools=[misbehave])
     assert ai.submit_prompt("Go") == "Done."
     release.set()
-    expected = ["ZeroDivisionError", "SystemExit", "No result after 0.2 s", '{"x":1}', "[[...]]"]
+    expected = [
+        "zero (test_loop.py, line",
+        "SystemExit",
+        "No result after 0.2 s",
+        '{"x":1}',
+        "[[...]]",
+    ]
     assert all(text in each.content for text, each in zip(expected, results(ai), strict=True))
 
     ai = scripted(tool_call("flood"), "Done.", tools=[flood])

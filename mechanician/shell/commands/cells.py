@@ -40,7 +40,10 @@ def _step(shell: Shell, cell: Cell, step: int) -> None:
 
 
 def undo(shell: Shell, _: str) -> None:
-    """Take back the last turn and the notes it wrote"""
+    """Take back the last turn and the notes it wrote, or a /remember"""
+    if shell.remembered:
+        shell.view.report(shell.remembered.pop()())
+        return
     if not shell.notebook.cells:
         raise InputError("There is nothing to undo: the chat is empty.")
     cells = shell.notebook.cells

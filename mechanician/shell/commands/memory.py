@@ -49,14 +49,16 @@ def notes(shell: Shell, query: str) -> None:
 def remember(shell: Shell, text: str) -> None:
     """Save a note; NAME = VALUE names it"""
     store = shell.memory.stores[0]
-    named = re.fullmatch(r"([^=\n]{1,40}) = (.+)", text, re.DOTALL)
+    named = re.fullmatch(r"([\w+#.-]+(?: [\w+#.-]+){0,2}) ?= ?([^=].*)", text, re.DOTALL)
     name, value = named.groups() if named else (_free_name(store, text), text)
     question = "That looks like a secret, and notes go to the model with every chat. Save it?"
     if looks_like_secret(text) and not shell.agrees(question):
         raise InputError("It was not saved. To store a secret on purpose: mechanician notes set -y")
     receipts = store.create_note(name, value, Source(chat_id=shell.notebook.id))
     shell.view.report(receipts)
-    if not receipts:
+    if receipts and (note := store.get_note(name)):
+        shell.remembered.append(lambda: store.undo(entry_id=note.version))
+    else:
         shell.say("That is already noted.", DIM)
 
 
@@ -69,6 +71,7 @@ def forget(shell: Shell, name: str) -> None:
         raise _no_note(name)
     shell.history_changed = True
     shell.removed.clear()
+    shell.remembered.clear()
     for store in stores:
         forgotten = forgetting.forget(store, name, shell.agrees, shell.notebook)
         shell.view.report(forgotten.receipts)
@@ -95,6 +98,8 @@ def notepad(shell: Shell, names: str) -> None:
     if names:
         switch_notepads(shell, [name.strip() for name in names.split(",")])
     shell.say(notepads_line(shell))
+    if " " in names and "," not in names and not shell.memory.stores[0].exists():
+        shell.say("That is one new notepad. To open several, put commas between them.", DIM)
 
 
 def switch_notepads(shell: Shell, names: list[str]) -> None:

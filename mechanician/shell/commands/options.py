@@ -116,6 +116,7 @@ def _shown(value: Json) -> str:
 def tools(shell: Shell, argument: str) -> None:
     """List the tools; /tools add SPEC and /tools remove SPEC change them"""
     action, _, spec = argument.partition(" ")
+    before = set(shell.ai.toolbox.tools)
     if action == "remove":
         _remove_tools(shell, spec.strip())
     elif argument:
@@ -124,6 +125,10 @@ def tools(shell: Shell, argument: str) -> None:
     if argument:
         shell.notebook.save()
     _start_tools(shell)
+    if argument:
+        changed = ", ".join(sorted(before ^ shell.ai.toolbox.tools.keys())) or "nothing new"
+        shell.say(f"{'Removed' if action == 'remove' else 'Added'} {changed}.")
+        return
     offered = shell.ai.offered(shell.ai.settings_in(shell.notebook))
     for name, each in shell.ai.toolbox.tools.items():
         mark = " (off)" if name not in offered else " (asks first)" * each.tool.spec.confirm
@@ -183,7 +188,7 @@ def context(shell: Shell, argument: str) -> None:
         "tools": count(len(request.tools), "tool"),
         "messages": count(len(earlier), "message"),
     }
-    parts = costs(request)
+    parts = costs(request, shell.connector.lists_tools)
     for part, tokens in parts.items():
         shell.say(f"{part:13}{tokens:9,}  {details.get(part, '')}".rstrip())
     room = shell.ai.budget(shell.connector).request
