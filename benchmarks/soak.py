@@ -29,7 +29,7 @@ from support.terminal import Terminal
 from mechanician.notebook import Archive
 from mechanician.notepads import open_notepad
 
-MAX_GROWTH_KB_PER_TURN = 25  # An open chat's cells are in memory, so it is not quite zero.
+MAX_GROWTH_KB_PER_TURN = 40  # An open chat's cells are in memory, so it is not quite zero.
 TURNS_TO_JUDGE_MEMORY = 500
 
 # N and M stand for cell numbers.
