@@ -147,6 +147,16 @@ def test_a_misspelled_name_is_put_right(chat):
     assert call["value"] == "Catriona, Bill"
 
 
+def test_two_notes_both_called_note_are_both_kept(chat):
+    for value in ("the boiler is old", "Ada owes me lunch"):
+        chat.say(f"Note: {value}", "create_note", name="note", value=value)
+    assert {note.name for note in chat.store.list_notes()} == {
+        "pet",
+        "boiler_old",
+        "ada_owes_lunch",
+    }
+
+
 def test_forget_that_means_the_previous_turns_note(chat):
     chat.say("I play chess", "create_note", name="hobby", value="chess")
     assert chat.say("forget that", "delete_note", note_name="pet") == [{"note_name": "hobby"}]

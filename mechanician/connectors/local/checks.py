@@ -39,7 +39,7 @@ def with_note_names(arguments: JsonObject, tool: ToolSpec, case: JsonObject) -> 
     """Where most examples name a note, a near miss becomes the one note that it can mean."""
     notes, repaired = case["notes"], dict(arguments)
     for key, name in arguments.items():
-        naming = sum(key in _naming_notes(e["arguments"], notes_of(e)) for e in tool.examples)
+        naming = _examples_naming_notes(key, tool)
         if naming * 2 <= len(tool.examples) or not isinstance(name, str) or name in notes:
             continue
         if words(name) <= words(case["prompt"]):  # "dog" for dog_name, but not "shoe_size" for size
@@ -72,6 +72,16 @@ def respelled(arguments: JsonObject, case: JsonObject) -> JsonObject:
     }
 
 
+def with_telling_names(arguments: JsonObject, tool: ToolSpec) -> JsonObject:
+    """A new note called just "note" would be overwritten by the next, so its words name it."""
+    for key, name in arguments.items():
+        if _examples_naming_notes(key, tool) and words(name) <= words(tool.name):
+            rest = " ".join(str(value) for other, value in arguments.items() if other != key)
+            if telling := [word for word in re.findall(r"\w+", rest) if subject_words(word)]:
+                return arguments | {key: "_".join(telling[:3]).lower()}
+    return arguments
+
+
 def without_inventions(arguments: JsonObject, tool: ToolSpec, case: JsonObject) -> JsonObject:
     """Where every example copies an argument from what is in view, a call must do so too."""
 
@@ -99,6 +109,10 @@ def aimed(
         if likelihood < SURE:
             return None
     return arguments
+
+
+def _examples_naming_notes(key: str, tool: ToolSpec) -> int:
+    return sum(key in _naming_notes(each["arguments"], notes_of(each)) for each in tool.examples)
 
 
 def _naming_notes(arguments: JsonObject, notes: JsonObject) -> dict[str, str]:
