@@ -157,6 +157,13 @@ def test_two_notes_both_called_note_are_both_kept(chat):
     }
 
 
+def test_an_addition_keeps_what_the_note_held(chat):
+    for task in ("buy milk", "call Rosie"):
+        chat.say(f"add {task} to my todo list", "create_note", name="tasks", value=task)
+    kept = {note.name: note.value for note in chat.store.list_notes() if note.name != "pet"}
+    assert kept == {"tasks": "buy milk; call Rosie"}
+
+
 def test_forget_that_means_the_previous_turns_note(chat):
     chat.say("I play chess", "create_note", name="hobby", value="chess")
     assert chat.say("forget that", "delete_note", note_name="pet") == [{"note_name": "hobby"}]

@@ -16,6 +16,7 @@ from mechanician.messages import Json, JsonObject, ToolSpec
 SURE = 0.8
 
 _NAME = r"\b[A-Z][^\W\d_]{3,}"
+_ADDS = re.compile(r"\b(add|also|another|append|as well|too\W*$)(?!\w)", re.I)
 _POINTS_BACK = re.compile(r"\b(it|that|this)( one| note| again)?(,? (please|now))?\W*$", re.I)
 
 
@@ -79,6 +80,20 @@ def with_telling_names(arguments: JsonObject, tool: ToolSpec) -> JsonObject:
             rest = " ".join(str(value) for other, value in arguments.items() if other != key)
             if telling := [word for word in re.findall(r"\w+", rest) if subject_words(word)]:
                 return arguments | {key: "_".join(telling[:3]).lower()}
+    return arguments
+
+
+def with_what_was_there(arguments: JsonObject, tool: ToolSpec, case: JsonObject) -> JsonObject:
+    """When a message adds to a note, the model writes only the addition."""
+    named = _naming_notes(arguments, case["notes"])
+    match [*named], [key for key in tool.parameters.get("required", ()) if key not in named]:
+        case [key], [other] if _examples_naming_notes(key, tool) and _ADDS.search(case["prompt"]):
+            old, new = case["notes"][named[key]], arguments.get(other)
+            if new is None or words(old) <= words(new):
+                return arguments
+            if isinstance(old, str) and isinstance(new, str):
+                return arguments | {other: f"{old}; {new}"}
+            return arguments | {other: [*old, new] if isinstance(old, list) else [old, new]}
     return arguments
 
 

@@ -30,6 +30,7 @@ class LocalConnector(Connector):
         self.spec = f"local:{self._path if is_file else source}" if source else "local"
         is_small = self._source in models.CONVERTED
         self.context_tokens = SMALL_CONTEXT_TOKENS if is_small else CONTEXT_TOKENS
+        self.lists_tools = not is_small
         if is_small:
             self.banner = (
                 "This is a small model on your CPU, and it makes mistakes. For a stronger one, set "
@@ -105,7 +106,7 @@ class LocalConnector(Connector):
                 self._server = LlamaServer(self._path, self.context_tokens)
             server = self._server
             server.wait()
-            self.context_tokens = server.context_tokens
+            self.context_tokens, self.lists_tools = server.context_tokens, server.calls_tools
             return server
 
 

@@ -123,6 +123,7 @@ def _fill(
     if checks.repeats_a_note(arguments, case):
         return (yield from _fill(server, tool, case | {"notes": {}}))
     arguments = checks.with_telling_names(checks.respelled(arguments, case), tool)
+    arguments = checks.with_what_was_there(arguments, tool, case)
     arguments = checks.with_note_names(arguments, tool, case)
     return checks.without_inventions(arguments, tool, case)
 
