@@ -81,9 +81,8 @@ def plugin(port: int, no_token: bool, **chosen: Names) -> None:
         if token and not given:
             warn(f"The token for this run:\n  export {TOKEN_VARIABLE}={token}")
         secret = f",secret={TOKEN_VARIABLE}" if token else ""
-        warn(
-            f"Listening on {url}. To use it:\n  mechanician --tools openapi:{url},prefix=plugin_{secret}"
-        )
+        spec = f"openapi:{url},prefix=plugin_{secret}"
+        warn(f"Listening on {url}. To use it:\n  mechanician --tools {spec}")
         with suppress(KeyboardInterrupt):
             serve_plugin(service, listener, token)
 
