@@ -1,8 +1,8 @@
 """Scores the local model on model-labelled phrasings, through real tools and a real notepad.
 
-    python benchmarks/local_model.py development|held_out [KIND ...] [--model SOURCE]
+    python benchmarks/local_model.py development|development_2|held_out [KIND ...] [--model SOURCE]
 
-Tune on `development` only. A phrasing passes when the call, and what it did to the notepad, are
+Never tune on `held_out`. A phrasing passes when the call, and what it did to the notepad, are
 exactly what is expected.
 """
 
@@ -72,9 +72,25 @@ def define_word(word: str):
     return f"The dictionary has no entry for {word}."
 
 
+def set_thermostat(degrees: int):
+    """Set the temperature of the heating."""
+    return "The thermostat is set."
+
+
+def get_stock_price(symbol: str):
+    """Get the current price of a company's shares."""
+    return {"symbol": symbol, "price": 120}
+
+
+def order_coffee(count: int, size: Literal["small", "medium", "large"]):
+    """Order coffee from the shop downstairs."""
+    return "The order is placed."
+
+
 # The tools without examples. Every phrasing of a set is tried with all of that set's loaded.
 TOOLS = {
-    "held_out": [set_timer, convert_currency, play_song],
+    "held_out": [set_thermostat, get_stock_price, order_coffee],
+    "development_2": [set_timer, convert_currency, play_song],
     "development": [roll_die, track_parcel, book_table, switch_light, define_word],
 }
 

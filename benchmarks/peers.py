@@ -72,6 +72,8 @@ def read_until(child: pexpect.spawn, wanted: bytes | None) -> None:
             return
         if b"\x1b[6n" in data:
             os.write(child.child_fd, b"\x1b[1;1R")
+        if b"\x1b[c" in data:
+            os.write(child.child_fd, b"\x1b[?62c")
         seen = seen[-200:] + data
 
 
