@@ -1,8 +1,9 @@
 """Scores the local model on model-labelled phrasings, through real tools and a real notepad.
 
-    python benchmarks/local_model.py development|development_2|held_out [KIND ...] [--model SOURCE]
+    python benchmarks/local_model.py SET [KIND ...] [--model SOURCE]
 
-Never tune on `held_out`. A phrasing passes when the call, and what it did to the notepad, are
+SET is a file in local_phrasings; never tune on `held_out`.
+ A phrasing passes when the call, and what it did to the notepad, are
 exactly what is expected.
 """
 
@@ -87,9 +88,25 @@ def order_coffee(count: int, size: Literal["small", "medium", "large"]):
     return "The order is placed."
 
 
+def set_volume(percent: int):
+    """Set how loud the speakers are."""
+    return "The volume is set."
+
+
+def flight_status(flight: str):
+    """Find out whether a flight is on time."""
+    return {"flight": flight, "status": "on time"}
+
+
+def water_garden(area: Literal["lawn", "roses", "vegetables"], minutes: int):
+    """Run the sprinklers in one part of the garden."""
+    return "The sprinklers are on."
+
+
 # The tools without examples. Every phrasing of a set is tried with all of that set's loaded.
 TOOLS = {
-    "held_out": [set_thermostat, get_stock_price, order_coffee],
+    "held_out": [set_volume, flight_status, water_garden],
+    "development_3": [set_thermostat, get_stock_price, order_coffee],
     "development_2": [set_timer, convert_currency, play_song],
     "development": [roll_die, track_parcel, book_table, switch_light, define_word],
 }

@@ -25,6 +25,7 @@ from mechanician.messages import (
 MAX_TOOLS = 40
 MAX_MESSAGE_CHARACTERS = 1000  # a longer message is a document to talk about, not a command
 MAX_ARGUMENT_TOKENS = 400
+LIKELY = 0.5  # A tool must outweigh all other actions together.
 
 
 class _Earlier(NamedTuple):
@@ -48,6 +49,10 @@ def decide(
         return None
     action, likelihood = yield from _pick_action(server, request.tools, text)
     earlier = _earlier(request)
+    if likelihood < LIKELY and action != documents.FOLLOW_UP:
+        # Its wrong picks are its unsure ones. A bare figure after a call is a detail of that call.
+        is_detail = len(text.split()) <= 3 and re.search(r"\d", text)
+        action = documents.FOLLOW_UP if is_detail else documents.CHAT
     name = earlier.tool if action == documents.FOLLOW_UP else action
     tool = next((tool for tool in request.tools if tool.name == name), None)
     if tool is None or (tool.confirm and likelihood < checks.SURE):
