@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 _CLAIMS_MEMORY = (
     r"(?i)\b(?:I(?:['’]ll| will) (?:remember|make a note|keep that in mind)"
-    r"|I(?:['’]ve| have)? (?:saved|noted|stored|recorded|made a note)|(?:^|[.!,] )noted[.!,])"
+    r"|I(?:['’]ve| have)? (?:saved|noted|stored|recorded|made a note)|(?:^|[.!,] )noted[.!,]"
+    r"|saved (?:the|a|your) note)"
 )
 
 

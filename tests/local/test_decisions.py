@@ -34,6 +34,8 @@ class Chat:
         connector._server = self
         self.ai = TAGAI(connector, [NotepadAITools(store), MiddleEarthWeatherAITools(), book_room])
 
+    recall = 0.001  # the chance that the model gives to answering from the notes
+
     def say(self, text, action, likelihood=0.99, **arguments):
         self.action, self.likelihood, self.arguments = action, likelihood, arguments
         *events, finished = self.ai.stream(text)
@@ -45,7 +47,8 @@ class Chat:
         self.documents.append((prefix, rest))
         if "json_schema" in options:
             return {"content": json.dumps(self.arguments)}
-        chances = [{"logprob": math.log(self.likelihood)}]
+        rival = {"token": " recall", "logprob": math.log(self.recall)}
+        chances = [{"logprob": math.log(self.likelihood), "top_logprobs": [rival]}]
         return {"content": f" {self.action}\n", "completion_probabilities": chances}
 
     def chat(self, request, **options):
@@ -118,6 +121,18 @@ def test_a_tool_that_changes_things_is_given_no_default_date(chat):
 def test_a_vague_message_deletes_nothing(chat, text, likelihood):
     assert chat.say(text, "delete_note", likelihood, note_name="pet") == []
     assert chat.store.get_note("pet")
+
+
+def test_an_unsure_pick_is_plain_chat_unless_only_recall_rivals_a_statement(chat):
+    chat.recall = 0.5
+    assert chat.say("what is my age", "create_note", 0.3, name="age", value="33") == []
+    assert chat.say("I am 33", "create_note", 0.3, name="age", value="33") != []
+
+
+def test_the_model_is_not_shown_a_tools_words_as_its_own(chat):
+    chat.say("I am 33", "create_note", name="age", value="33")
+    chat.say("Thanks", "chat")
+    assert [each.text for each in chat.sent.messages] == ["I am 33", "OK.", "Thanks"]
 
 
 def test_a_tool_that_needs_approval_needs_a_sure_choice(chat):

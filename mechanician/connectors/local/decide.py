@@ -25,7 +25,9 @@ from mechanician.messages import (
 MAX_TOOLS = 40
 MAX_MESSAGE_CHARACTERS = 1000  # a longer message is a document to talk about, not a command
 MAX_ARGUMENT_TOKENS = 400
-LIKELY = 0.5  # A tool must outweigh all other actions together.
+LIKELY = 0.45  # A tool must about outweigh all other actions together.
+
+_ASKS = re.compile(r"\?|^\W*(wh\w+|how|do|does|did|is|are|am|was|have|can|tell|remind)\b", re.I)
 
 
 class _Earlier(NamedTuple):
@@ -93,17 +95,23 @@ def _pick_action(
     """The action, and how likely the model finds it."""
     prefix = documents.action_prefix(tools)
     yield from _learn(server, prefix)
-    lines = [f" {name}\n" for name in [*documents.own_actions(tools), *(t.name for t in tools)]]
+    # The model takes a statement about the user for a question about them, so that is ruled out.
+    ruled_out = set() if _ASKS.search(text) else {documents.RECALL}
+    own = [action for action in documents.own_actions(tools) if action not in ruled_out]
+    lines = [f" {name}\n" for name in [*own, *(tool.name for tool in tools)]]
     written, likelihood = "", 1.0
     # A token at a time, as the first mostly settles it.
     while len(lines) > 1:
         grammar = f"root ::= {documents.one_of(line.removeprefix(written) for line in lines)}"
         rest = documents.action_rest(text) + written
-        answer = server.complete(prefix, rest, grammar=grammar, n_predict=1, n_probs=1)
+        answer = server.complete(prefix, rest, grammar=grammar, n_predict=1, n_probs=5)
         if not answer["content"]:
             return documents.CHAT, 0
         written += answer["content"]
-        likelihood *= math.exp(answer["completion_probabilities"][0]["logprob"])
+        chosen = answer["completion_probabilities"][0]
+        barred = (each for each in chosen["top_logprobs"] if each["token"].strip() in ruled_out)
+        left = 1 - sum(math.exp(each["logprob"]) for each in barred)
+        likelihood *= math.exp(chosen["logprob"]) / max(left, 0.1)
         lines = [line for line in lines if line.startswith(written)]
     return lines[0].strip(), likelihood
 

@@ -40,7 +40,7 @@ _OWN_ACTIONS = {
         "What's my phone number?",
         "Which team do I support?",
         "tell me who my boss is",
-        "Do you remember where I parked?",
+        "Do you know which gym I use?",
     ),
     FOLLOW_UP: (
         "Repeat the previous action with one detail changed.",
@@ -81,11 +81,18 @@ def own_actions(tools: Sequence[ToolSpec]) -> list[str]:
 
 def action_prefix(tools: Sequence[ToolSpec]) -> str:
     actions = {action: _OWN_ACTIONS[action] for action in own_actions(tools)}
-    share = MAX_ACTION_EXAMPLES // max(sum(bool(tool.examples) for tool in tools), 1)
+    share = next(  # the most that each may show; what one tool leaves unused, the others get
+        (
+            most
+            for most in range(MAX_EXAMPLES, 1, -1)
+            if sum(min(len(tool.examples), most) for tool in tools) <= MAX_ACTION_EXAMPLES
+        ),
+        1,
+    )
     for tool in tools:
         prompts = [one_line(each["prompt"]) for each in tool.examples if "earlier" not in each]
         # A model seldom picks an action that it has not seen picked.
-        prompts = prompts[: min(share, MAX_EXAMPLES)] or [_summary(tool)]
+        prompts = prompts[:share] or [_summary(tool)]
         actions[tool.name] = (_summary(tool), *prompts)
     listed = "".join(f"- {name}: {summary}\n" for name, (summary, *_) in actions.items())
     shown = [

@@ -20,16 +20,18 @@ def plain_request(request: Request) -> Request:
         f"Today is {today(request):%A %d %B %Y}.",
     ]
     if request.current_facts:
-        lines.append("The user has told you these things about themselves:")
+        lines.append("The user has told you these things about themselves. Use them to answer:")
         lines += [f"- {_label(each.name)}: {_prose(each.value)}" for each in request.current_facts]
     messages: list[Message] = []
+    own = None  # the last tool's own words, where they were the reply
     for message in request.messages:
         if isinstance(message, UserMessage):
             messages.append(UserMessage(message.text))
         elif isinstance(message, AssistantMessage):
+            # Shown "Saved the note", the model would say so again without saving anything.
             if message.text:
-                messages.append(AssistantMessage(message.text))
-        elif relayed(message, request) is None:
+                messages.append(AssistantMessage("OK." if message.text == own else message.text))
+        elif (own := relayed(message, request)) is None:
             told = _told(message)
             if isinstance(asked := messages[-1], UserMessage):
                 messages[-1] = replace(asked, text=f"{asked.text}\n\n{told}")
