@@ -9,7 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$root"
 
 "$venv/bin/hatchling" build --target wheel --directory "$scratch" >/dev/null
-for source in "$scratch"/*.whl "mechanician @ git+file://$root"; do
+for source in "$scratch"/*.whl "git+file://$root"; do
     install_into "$scratch/venv" "$source"
     TESTED_COMMAND=$scratch/venv/bin/mechanician \
         "$venv/bin/pytest" --quiet -m live tests/local/test_live.py -k later_chat
