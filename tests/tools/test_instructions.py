@@ -100,7 +100,7 @@ def test_files_as_windows_saves_them(encoding):
 @pytest.mark.parametrize(
     ("text", "line"),
     [
-        ('[\n{"function": {"name": "a"}},\n]', 3),
+        ('[\n{"function": {"name": "a"}}\n,]', 3),
         ('[\n{"function": {"name": "a,["}}\n,\n\n{"name": "b"}]', 5),
         ('[\n{"function": {"name": "a", "parameters": 3}}]', 2),
         ('[\n{"function": {"name": "a", "parameters": {"required": true}}}]', 2),
