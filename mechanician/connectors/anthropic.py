@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from mechanician.connectors.exchange import Delta, Ending, Exchange, kept, think
 from mechanician.connectors.flatten import system_prompt
-from mechanician.connectors.hosted import HostedConnector
+from mechanician.connectors.http.exchange import Delta, Ending, Exchange, kept, think
+from mechanician.connectors.http.hosted import HostedConnector
 from mechanician.connectors.portable import (
     LEGAL_ARGUMENT,
     conversation,

@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from mechanician.connectors.exchange import Delta, Ending, Exchange, kept, new_call_id, think
 from mechanician.connectors.flatten import system_prompt
+from mechanician.connectors.http.exchange import Delta, Ending, Exchange, kept, new_call_id, think
 from mechanician.connectors.portable import conversation, data_url, tool_schema
 from mechanician.connectors.providers import Provider
 from mechanician.messages import (

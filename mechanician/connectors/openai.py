@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from mechanician.connectors.exchange import Exchange
-from mechanician.connectors.hosted import HostedConnector
+from mechanician.connectors.http.exchange import Exchange
+from mechanician.connectors.http.hosted import HostedConnector
 from mechanician.connectors.providers import PROVIDERS, Provider
 from mechanician.messages import JsonObject, Request
 

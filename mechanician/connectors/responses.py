@@ -1,7 +1,7 @@
 """OpenAI's Responses protocol, with nothing stored on the server."""
 
-from mechanician.connectors.exchange import Delta, Exchange, kept, think
 from mechanician.connectors.flatten import system_prompt
+from mechanician.connectors.http.exchange import Delta, Exchange, kept, think
 from mechanician.connectors.portable import conversation, data_url, tool_schema
 from mechanician.connectors.providers import Provider
 from mechanician.messages import (

@@ -8,7 +8,7 @@ from pathlib import Path
 from mechanician import files
 from mechanician.errors import InputError
 from mechanician.notebook.markdown import from_markdown, to_markdown
-from mechanician.notebook.markdown_reading import drop_reasoning
+from mechanician.notebook.markdown.reading import drop_reasoning
 from mechanician.notebook.notebook import Notebook
 
 MAX_NOTEBOOK_BYTES = 200_000_000

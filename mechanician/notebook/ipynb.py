@@ -4,7 +4,7 @@ import json
 
 from mechanician.messages import AssistantMessage, JsonObject
 from mechanician.notebook.cells import ASKS_MODEL, Alternate, Cell, Kind, Status
-from mechanician.notebook.markdown_sections import CELL_HEADINGS, fenced
+from mechanician.notebook.markdown.sections import CELL_HEADINGS, fenced
 from mechanician.notebook.notebook import Notebook
 from mechanician.text import one_line, well_formed
 

@@ -315,7 +315,7 @@ def test_the_loop_trims_when_the_provider_finds_the_chat_too_long(model):
 
 
 def test_the_next_request_reuses_the_connection(model, monkeypatch):
-    monkeypatch.setattr("mechanician.connectors.hosted._DRAIN_SECONDS", 20)
+    monkeypatch.setattr("mechanician.connectors.http.hosted._DRAIN_SECONDS", 20)
     model.add("One.", "Two.")
     ask(model.connector)
     ask(model.connector)

@@ -8,7 +8,7 @@ from support.model_server import ModelServer, Step
 
 from mechanician.connectors import ScriptedConnector, connect
 from mechanician.connectors.react import ReActConnector
-from mechanician.connectors.scratchpad import Scratchpad
+from mechanician.connectors.react.scratchpad import Scratchpad
 from mechanician.events import ReasoningDelta
 from mechanician.messages import AssistantMessage, ToolCall, ToolResult, ToolSpec
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from mechanician.connectors import sse
+from mechanician.connectors.http import sse
 
 STREAM = (
     ': comment\r\n\r\nevent: one\r\ndata: {"text": "é\u2028😀"}\r\n\r\n'

@@ -8,7 +8,7 @@ from mechanician.errors import StoreError
 from mechanician.messages import AssistantMessage, Reply, ToolResult
 from mechanician.notebook import Attachment, Notebook
 from mechanician.notebook.forgetting import forget
-from mechanician.notebook.mentions import Mentions
+from mechanician.notebook.forgetting.mentions import Mentions
 from mechanician.notepads import NotepadFileStore
 from mechanician.tools.notepad import NotepadAITools
 

@@ -24,11 +24,11 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from mechanician.errors import ToolError
 from mechanician.messages import JsonObject
-from mechanician.proxies import is_direct
 from mechanician.text import one_line
 from mechanician.tools.mcp import tether
 from mechanician.tools.mcp.config import ServerConfig
 from mechanician.tools.remote import redact
+from mechanician.web import is_direct
 
 START_SECONDS = 60  # `npx` and `uvx` may first have to download the server
 STOP_SECONDS = 8

@@ -18,8 +18,8 @@ from mechanician.tools.openapi.credentials import Credentials, server_url
 from mechanician.tools.openapi.document import load_document
 from mechanician.tools.openapi.encoding import encode_request
 from mechanician.tools.openapi.operations import Operation, read_operations
-from mechanician.tools.openapi.web import Web, is_url, shown
 from mechanician.tools.remote import check_options, redact
+from mechanician.web import Web, is_url, shown
 
 __all__ = ["OpenAPIAITools", "load_openapi", "split_target"]
 

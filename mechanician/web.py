@@ -1,5 +1,6 @@
 """HTTP with bounds on time, size and where a request may go."""
 
+import re
 import threading
 import time
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from urllib.parse import urlsplit
 
 from mechanician import files
 from mechanician.errors import InputError, ToolError
-from mechanician.proxies import is_direct
 from mechanician.text import count
 
 if TYPE_CHECKING:
@@ -115,6 +115,13 @@ def _receive(response: "httpx2.Response", limit: int, deadline: float) -> Answer
     finally:
         response.close()
     return Answer(response, bytes(data))
+
+
+def is_direct(url: str) -> bool:
+    """Plain HTTP to this machine: a proxy could not reach it, and would read any secret sent."""
+    parts = urlsplit(url)
+    own = re.fullmatch(r"localhost|127[.\d]+|::1|0\.0\.0\.0", parts.hostname or "")
+    return parts.scheme == "http" and own is not None
 
 
 def is_url(text: str) -> bool:

@@ -1,19 +1,17 @@
-"""A notebook as Markdown that reads well and comes back without loss."""
+"""From a notebook to Markdown."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
 
 from mechanician.messages import AssistantMessage, JsonObject, ToolResult
-from mechanician.notebook import markdown_sections as sections
 from mechanician.notebook.cells import Alternate, Cell, Status
 from mechanician.notebook.codec import alternate_to_json
-from mechanician.notebook.markdown_options import write_options, write_value
-from mechanician.notebook.markdown_reading import KEPT, VERSION, from_markdown
-from mechanician.notebook.markdown_sections import Section, write_section
+from mechanician.notebook.markdown import sections
+from mechanician.notebook.markdown.options import write_options, write_value
+from mechanician.notebook.markdown.reading import KEPT, VERSION
+from mechanician.notebook.markdown.sections import Section, write_section
 from mechanician.notebook.notebook import Notebook, result_digest
 from mechanician.text import one_line
-
-__all__ = ["from_markdown", "to_markdown"]
 
 
 def to_markdown(notebook: Notebook, *, shareable: bool = False) -> str:

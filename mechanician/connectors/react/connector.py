@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 from mechanician.connectors.base import Connector
-from mechanician.connectors.exchange import kept
-from mechanician.connectors.scratchpad import Scratchpad
+from mechanician.connectors.http.exchange import kept
+from mechanician.connectors.react.scratchpad import Scratchpad
 from mechanician.events import Progress, TextDelta
 from mechanician.messages import (
     AssistantMessage,

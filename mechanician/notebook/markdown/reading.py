@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from mechanician.errors import InputError
 from mechanician.messages import AssistantMessage, Image, Json, JsonObject, ToolCall, ToolResult
-from mechanician.notebook import markdown_sections as sections
 from mechanician.notebook.cells import (
     ASKS_MODEL,
     Alternate,
@@ -16,8 +15,9 @@ from mechanician.notebook.cells import (
     new_id,
 )
 from mechanician.notebook.codec import alternate_from_json
-from mechanician.notebook.markdown_options import SETTINGS, read_options, read_settings
-from mechanician.notebook.markdown_sections import Section, damaged, read_sections
+from mechanician.notebook.markdown import sections
+from mechanician.notebook.markdown.options import SETTINGS, read_options, read_settings
+from mechanician.notebook.markdown.sections import Section, damaged, read_sections
 from mechanician.notebook.notebook import Notebook, result_digest
 from mechanician.prompts.front_matter import split_front_matter
 from mechanician.text import one_line

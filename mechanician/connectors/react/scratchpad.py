@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from mechanician.connectors.actions import (
+from mechanician.connectors.http.exchange import Delta, new_call_id, think
+from mechanician.connectors.react.actions import (
     COLON,
     DECORATION,
     INPUT,
@@ -11,7 +12,6 @@ from mechanician.connectors.actions import (
     parse_action,
     unwrapped,
 )
-from mechanician.connectors.exchange import Delta, new_call_id, think
 from mechanician.events import TextDelta
 from mechanician.messages import ToolCall, ToolSpec
 

@@ -19,8 +19,8 @@ from mechanician.notebook.notebook import Notebook, Shift, Unsaved
 from mechanician.text import well_formed
 
 if TYPE_CHECKING:
-    from mechanician.notebook.importing import Imported
-    from mechanician.notebook.search import ChatIndex, Hit
+    from mechanician.notebook.archive.search import ChatIndex, Hit
+    from mechanician.notebook.imports.jsonl import Imported
     from mechanician.recall import Progress
 
 FORMAT_VERSION = 1
@@ -70,7 +70,7 @@ class Archive:
 
     @cached_property
     def _index(self) -> "ChatIndex":
-        from mechanician.notebook.search import ChatIndex
+        from mechanician.notebook.archive.search import ChatIndex
 
         return ChatIndex(self._database)
 
@@ -135,7 +135,7 @@ class Archive:
 
     def import_chats(self, path: str | Path, notepads: Sequence[str] = ("default",)) -> "Imported":
         """Add the chats in a JSON Lines file, as ones that used `notepads`. All or nothing."""
-        from mechanician.notebook.importing import Imported, place, read_chats
+        from mechanician.notebook.imports.jsonl import Imported, place, read_chats
 
         chats, imported = read_chats(Path(path)), Imported()
         index = self._index  # Its tables must outlast a failed import.

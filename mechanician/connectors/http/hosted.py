@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from mechanician.connectors import sse
 from mechanician.connectors.base import Connector
-from mechanician.connectors.endpoint import Endpoint
-from mechanician.connectors.exchange import Exchange
-from mechanician.connectors.faults import Fault, raise_if_error
+from mechanician.connectors.http import sse
+from mechanician.connectors.http.endpoint import Endpoint
+from mechanician.connectors.http.exchange import Exchange
+from mechanician.connectors.http.faults import Fault, raise_if_error
 from mechanician.connectors.providers import Provider, context_tokens, first_set
 from mechanician.errors import (
     ContextOverflowError,

@@ -10,7 +10,7 @@ from mechanician.events import Receipt
 from mechanician.messages import AssistantMessage, ToolCall, ToolResult
 from mechanician.notebook.archive import Archive
 from mechanician.notebook.cells import Alternate, Cell
-from mechanician.notebook.mentions import GONE, Mentions, parsed
+from mechanician.notebook.forgetting.mentions import GONE, Mentions, parsed
 from mechanician.notebook.notebook import Notebook
 from mechanician.notepads import Action, NotepadStore
 from mechanician.notepads.notes import checked_name, normal_name

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from mechanician.connectors.providers import Provider, first_set
 from mechanician.errors import InputError
-from mechanician.proxies import is_direct
+from mechanician.web import is_direct
 
 if TYPE_CHECKING:
     import httpx2

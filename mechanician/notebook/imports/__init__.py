@@ -1,0 +1,1 @@
+"""Chats that were held elsewhere."""
