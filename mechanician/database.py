@@ -11,30 +11,36 @@ from mechanician.errors import StoreError
 
 LOCK_SECONDS = 60
 
+Change = Callable[[sqlite3.Connection], None]
+
 
 class Database:
     """One file, shared safely by threads and processes."""
 
     def __init__(
-        self, path: Path, version: int, create: Callable[[sqlite3.Connection], None]
+        self, path: Path | None, version: int, create: Change, upgrade: Change | None = None
     ) -> None:
-        self.path = path
+        """Without a path it is in memory. Without `upgrade`, older formats are read as they are."""
+        self.path = path or Path(":memory:")
         self._lock = threading.RLock()
         with self._explained():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Closing any handle on a file drops this process's SQLite locks on it.
-            if not path.exists():
+            if path and not path.exists():
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(0o600)
             self._db = sqlite3.connect(
-                path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
             )
             self._db.execute("PRAGMA synchronous = FULL")
             self._db.execute("PRAGMA secure_delete = ON")
-            if self._version() == 0:
-                self._create(version, create)
-            if self._version() > version:
+            if self.version() == 0:
+                self._prepare_new_file()
+                self._convert(0, version, create)
+            if upgrade and self.version() < version:
+                self._convert(self.version(), version, upgrade)
+            if self.version() > version:
                 raise StoreError(
-                    f"{path} was written by a newer Mechanician (format {self._version()}; "
+                    f"{path} was written by a newer Mechanician (format {self.version()}; "
                     f"this one reads {version}). It is untouched. Upgrade to open it."
                 )
 
@@ -63,18 +69,21 @@ class Database:
         with self._lock:
             self._db.close()
 
-    def _version(self) -> int:
+    def version(self) -> int:
         return int(self._db.execute("PRAGMA user_version").fetchone()[0])
 
-    def _create(self, version: int, create: Callable[[sqlite3.Connection], None]) -> None:
+    def _prepare_new_file(self) -> None:
         with self.read() as db:
-            if self._version() == 0 and db.execute("SELECT 1 FROM sqlite_schema").fetchone():
+            if self.version() == 0 and db.execute("SELECT 1 FROM sqlite_schema").fetchone():
                 raise StoreError(f"{self.path} belongs to another program. Move it away.")
         self._switch_to_wal()
+
+    def _convert(self, old: int, new: int, change: Change) -> None:
+        """In one transaction, so that a kill leaves the old format whole."""
         with self.write() as db:
-            if self._version() == 0:
-                create(db)
-                db.execute(f"PRAGMA user_version = {version}")
+            if self.version() == old:  # Another process may have got there first.
+                change(db)
+                db.execute(f"PRAGMA user_version = {new}")
 
     def _switch_to_wal(self) -> None:
         # SQLite skips its busy handler here when two processes create one file at once.

@@ -21,7 +21,7 @@ class Fact:
     value: Json
     date: str  # the day it was written, as YYYY-MM-DD
     notepad: str = ""  # set when several notepads are open
-    outside: bool = False  # written in a turn that read outside content
+    outside: bool = False  # written with outside content in the context
     deleted: bool = False
 
 
@@ -59,11 +59,31 @@ class AssistantMessage:
 
 
 @dataclass(frozen=True, slots=True)
+class NoteRef:
+    """A note that a call was about, or that one line of its result shows."""
+
+    name: str = ""  # empty if the call was on notes, but named none
+    notepad: str = ""  # empty for whichever was open
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Effects:
+    """What a call did, beyond what the model is told."""
+
+    ran: bool = True  # false if it was refused
+    outside: bool = False  # its result may hold words that are not the user's
+    notes: tuple[NoteRef, ...] = ()
+    wrote: bool = False  # it was one that changes notes, not one that only reads them
+
+
+@dataclass(frozen=True, slots=True)
 class ToolResult:
     call_id: str
     name: str
     content: str
     is_error: bool = False
+    effects: Effects = field(default=Effects(), compare=False, repr=False)
 
 
 Message = UserMessage | AssistantMessage | ToolResult
@@ -79,6 +99,7 @@ class ToolSpec:
     read_only: bool = False
     confirm: bool = False
     examples: tuple[JsonObject, ...] = ()  # each has a "prompt" and its "arguments"
+    note: str | None = None  # If it touches notes: the argument that names one, or "" if none does.
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mechanician import files
+from mechanician.ambient import Ambient
 from mechanician.errors import InputError
 from mechanician.messages import JsonObject
 
@@ -18,17 +19,13 @@ TRUST_VERSION = 1
 MAX_VARIABLE_CHARACTERS = 1_000_000  # of a whole .env, once each ${NAME} is filled in
 MAX_DOTS_IN_LINE = 200  # The TOML parser is quadratic in the parts of a dotted key.
 
-# Settings that the library reads from the environment.
+# Settings that a variable overrules.
 _VARIABLES = {"model": "MECHANICIAN_MODEL", "store": "MECHANICIAN_STORE"}
 # Most projects have a .env that is none of our business; ask only about those that are.
 _OUR_PREFIXES = (
     *("MECHANICIAN_", "ARANGO_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_API_KEY"),
     *("AZURE_OPENAI_", "OLLAMA_", "OPENROUTER_", "MISTRAL_", "DEEPSEEK_"),
 )
-
-# A Python program chooses its own working folder. The command line runs in any folder, so
-# `load_settings` withdraws this from folders that are not trusted.
-working_folder_trusted = True
 
 
 def _setting(
@@ -61,6 +58,27 @@ class Settings:
     # The file behind each setting or environment variable that came from a file.
     origins: dict[str, str] = field(default_factory=dict)
     ignored: list[Path] = field(default_factory=list)  # project files that lack approval
+    variables: dict[str, str] = field(default_factory=dict)  # what a trusted .env would add
+    # A Python program chooses its working folder. The command line runs in anyone's.
+    folder_trusted: bool = True
+
+    def ambient(self, incognito: bool = False) -> Ambient:
+        return Ambient(incognito, self.folder_trusted, self.store)
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags that the shell, `ask` and `run` share."""
+
+    notepads: tuple[str, ...] = ()
+    model: str | None = None
+    tools: tuple[str, ...] = ()
+    persona: str | None = None
+    latest: bool = False  # go on with the last chat
+    resume: str | None = None
+    incognito: bool = False
+    code: bool = False
+    yes: bool = False
 
 
 class Project:
@@ -137,11 +155,10 @@ class Project:
 
 
 def load_settings(approve: Callable[[Project], bool] = lambda project: False) -> Settings:
-    """Read the files, and put what the library reads into the environment.
+    """Read the files and the environment, and change neither.
 
     `approve` is asked about project files that are new or have changed.
     """
-    global working_folder_trusted
     settings = Settings()
     user_file = files.config_dir() / "config.toml"
     if user_file.is_file():
@@ -155,30 +172,19 @@ def load_settings(approve: Callable[[Project], bool] = lambda project: False) ->
         else:
             settings.ignored = list(project.contents)
     # Trusting a project says nothing of a folder that was later cloned into it.
-    working_folder_trusted = Project(Path.cwd()).is_trusted()
+    settings.folder_trusted = Project(Path.cwd()).is_trusted()
     if trusted:
         _apply(settings, project.table(), project.folder / "mechanician.toml")
         for name, value in project.variables().items():
             if name not in os.environ:
-                _export(name, value, project.folder / ".env")
+                settings.variables[name] = value
                 settings.origins[name] = str(project.folder / ".env")
 
     for name, variable in _VARIABLES.items():
-        if os.environ.get(variable):
-            setattr(settings, name, os.environ[variable])
+        if value := os.environ.get(variable) or settings.variables.get(variable):
+            setattr(settings, name, value)
             settings.origins[name] = settings.origins.get(variable, variable)
-        elif value := getattr(settings, name):
-            os.environ[variable] = value
     return settings
-
-
-def _export(name: str, value: str, path: Path) -> None:
-    try:
-        os.environ[name] = value
-    except ValueError as error:
-        raise InputError(
-            f"{path}: cannot set {name!r} ({error}). Change it, or use a UTF-8 locale."
-        ) from error
 
 
 def _parse_toml(data: bytes, path: Path) -> JsonObject:

@@ -12,7 +12,7 @@ from arango.http import HTTPClient
 from arango.response import Response
 
 from mechanician.errors import InputError, StoreError
-from mechanician.web import is_direct
+from mechanician.web.addresses import is_direct
 
 TIMEOUT_SECONDS = 2.0
 SLOWEST_UPLOAD_BYTES_PER_SECOND = 100_000

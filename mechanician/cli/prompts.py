@@ -140,7 +140,8 @@ def _fetch(source: str) -> tuple[str, str]:
     """The text, and where it came from, without any secret in the URL."""
     from contextlib import closing
 
-    from mechanician.web import Web, is_url, shown
+    from mechanician.web.addresses import is_url, shown
+    from mechanician.web.bounded import Web
 
     if not is_url(source):
         path = Path(source).expanduser()

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from enum import StrEnum
 
-from mechanician.messages import AssistantMessage, Image, JsonObject, ToolResult, Usage
+from mechanician.events import Receipt
+from mechanician.messages import AssistantMessage, Image, JsonObject, ToolCall, ToolResult, Usage
+from mechanician.notebook.boundary import OpenNotepad
 
 
 def new_id() -> str:
@@ -65,6 +67,20 @@ class Attachment:
 
 
 @dataclass(slots=True)
+class Sent:
+    """How an answer's request was put together, so that the next can start in the same way."""
+
+    time: str = ""  # as the model was told it
+    tokens: int = 0  # estimated, of the last request
+    prefix: str = ""  # a digest of the model, instructions, tools, notes and messages before it
+    result: str | None = None  # the answer's digest when it ended, which an edit changes
+    start: str = ""  # the first cell that was sent, if any above were left out for size
+    context: int = 0  # the size of context that they were left out for
+    after: str = ""  # the alternate whose records these go on from
+    records: dict[str, JsonObject] = field(default_factory=dict)  # by `AITools.record_key`
+
+
+@dataclass(slots=True)
 class Alternate:
     """One version of a cell: an input and what came of it."""
 
@@ -82,10 +98,38 @@ class Alternate:
     # A digest of this input and all that showed above it when it was answered. If it no longer
     # matches, the answer is stale. Empty for an answer written by hand or imported.
     basis: str = ""
-    # How the request was put together: its window, its prefix and the tool sets' records.
-    sent: JsonObject = field(default_factory=dict)
+    sent: Sent = field(default_factory=Sent)
     id: str = field(default_factory=new_id)
     created_at: str = field(default_factory=now)
+    notepads: tuple[OpenNotepad, ...] = ()  # those that were open for it
+    receipts: dict[str, list[Receipt]] = field(default_factory=dict)  # by the id of their call
+    outside: bool = False  # The text was piped in, so it may be anyone's.
+
+    def unanswered(self, text: str) -> "Alternate":
+        """A new alternate with this text, and the rest of the same input."""
+        return Alternate(
+            text,
+            self.notation,
+            attachments=self.attachments,
+            notepads=self.notepads,
+            outside=self.outside,
+        )
+
+    @property
+    def has_outside_content(self) -> bool:
+        """Whether it holds words that neither the user nor the model wrote."""
+        if self.outside or self.attachments or self.output:
+            return True
+        return any(isinstance(each, ToolResult) and each.effects.outside for each in self.messages)
+
+    @property
+    def results(self) -> list[ToolResult]:
+        return [each for each in self.messages if isinstance(each, ToolResult)]
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        replies = (each for each in self.messages if isinstance(each, AssistantMessage))
+        return [call for reply in replies for call in reply.calls]
 
     @property
     def answer(self) -> str:
@@ -109,8 +153,14 @@ class Cell:
     @property
     def label(self) -> str:
         """Such as "Yoda 2/3"; empty for an only answer with no persona."""
-        position = f"{self.showing + 1}/{len(self.alternates)}" * (len(self.alternates) > 1)
-        return f"{self.current.persona.split('|')[0]} {position}".strip()
+        persona = self.current.persona.split("|")[0]
+        if len(self.alternates) == 1:
+            return persona
+        return f"{persona} {self.showing + 1}/{len(self.alternates)}".strip()
+
+    @property
+    def can_be_evaluated(self) -> bool:
+        return self.kind in ASKS_MODEL or self.kind is Kind.PYTHON
 
     @property
     def joins_context(self) -> bool:

@@ -1,9 +1,11 @@
 """Cells as JSON, without the fields that have their default."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
-from mechanician.messages import AssistantMessage, Image, JsonObject, ToolCall, ToolResult, Usage
-from mechanician.notebook.cells import Alternate, Attachment, Cell, ChatSettings, Kind, Status
+from mechanician.events import Receipt
+from mechanician.messages import (AssistantMessage, Effects, Image, JsonObject, NoteRef, ToolCall, ToolResult, Usage)
+from mechanician.notebook.boundary import notepads_from_json, notepads_to_json
+from mechanician.notebook.cells import Alternate, Attachment, Cell, ChatSettings, Kind, Sent, Status
 
 
 def cell_to_json(cell: Cell) -> JsonObject:
@@ -48,7 +50,13 @@ def alternate_to_json(alternate: Alternate) -> JsonObject:
         model=alternate.model,
         usage=_present(**asdict(alternate.usage)),
         basis=alternate.basis,
-        sent=alternate.sent,
+        sent=_sent_to_json(alternate.sent),
+        notepads=notepads_to_json(alternate.notepads),
+        receipts={
+            call: [_present(**asdict(each)) for each in receipts]
+            for call, receipts in alternate.receipts.items()
+        },
+        outside=alternate.outside,
     )
     return data if alternate.prompt is None else data | {"prompt": alternate.prompt}
 
@@ -59,8 +67,29 @@ def alternate_from_json(data: JsonObject) -> Alternate:
         "messages": list(map(_message, data.get("messages", ()))),
         "status": Status(data.get("status", Status.NEW)),
         "usage": Usage(**data.get("usage", {})),
+        "sent": Sent(**data.get("sent", {})),
+        "notepads": notepads_from_json(data.get("notepads", ())),
+        "receipts": {
+            call: [Receipt(**each) for each in receipts]
+            for call, receipts in data.get("receipts", {}).items()
+        },
     }
     return Alternate(**data | parts)
+
+
+def effects_to_json(effects: Effects) -> JsonObject:
+    notes = [[each.name, each.notepad, each.line] for each in effects.notes]
+    return _present(refused=not effects.ran, outside=effects.outside, notes=notes, wrote=effects.wrote)
+
+
+def effects_from_json(data: JsonObject) -> Effects:
+    notes = tuple(NoteRef(*each) for each in data.get("notes", ()))
+    return Effects(not data.get("refused"), bool(data.get("outside")), notes, bool(data.get("wrote")))
+
+
+def _sent_to_json(sent: Sent) -> JsonObject:
+    data = _present(**{each.name: getattr(sent, each.name) for each in fields(sent)})
+    return data if sent.result is None else data | {"result": sent.result}
 
 
 def _attachment(data: JsonObject) -> Attachment:
@@ -70,7 +99,12 @@ def _attachment(data: JsonObject) -> Attachment:
 
 def _message_to_json(message: AssistantMessage | ToolResult) -> JsonObject:
     if isinstance(message, ToolResult):
-        return asdict(message)
+        return {
+            "call_id": message.call_id,
+            "name": message.name,
+            "content": message.content,
+            **_present(is_error=message.is_error, effects=effects_to_json(message.effects)),
+        }
     data = _present(text=message.text, calls=[asdict(call) for call in message.calls])
     if message.provider_data is not None:
         data["provider_data"] = message.provider_data
@@ -79,7 +113,7 @@ def _message_to_json(message: AssistantMessage | ToolResult) -> JsonObject:
 
 def _message(data: JsonObject) -> AssistantMessage | ToolResult:
     if "call_id" in data:
-        return ToolResult(**data)
+        return ToolResult(**data | {"effects": effects_from_json(data.get("effects", {}))})
     calls = tuple(ToolCall(**call) for call in data.get("calls", ()))
     return AssistantMessage(data.get("text", ""), calls, data.get("provider_data"))
 

@@ -32,7 +32,7 @@ def cell_messages(
     text = input_text(cell)
     images = tuple(each.image for each in alternate.attachments if each.image)
     if text or images:
-        messages.append(UserMessage(text, images, alternate.sent.get("time", ""), facts))
+        messages.append(UserMessage(text, images, alternate.sent.time, facts))
     return messages + _answer_messages(alternate, provider_data)
 
 

@@ -9,12 +9,13 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty
 from typing import Any
 
+from mechanician.cancelling import Cancellation
 from mechanician.errors import MechanicianError, MissingExtraError
 from mechanician.messages import JsonObject
 from mechanician.text import well_formed
@@ -39,7 +40,6 @@ class Kernel:
     """Starts on first use. Variables last from run to run, until the kernel dies or is closed."""
 
     def __init__(self) -> None:
-        self.failed = False  # whether the last run raised, was interrupted or killed the kernel
         self._process: _Process | None = None
         self._starting = threading.Lock()
 
@@ -47,17 +47,17 @@ class Kernel:
         """Start the kernel without waiting for it. Any thread may call this."""
         self._started()
 
-    def run(self, code: str) -> Generator[str, None, None]:
-        """Yield the output as plain text. Ctrl-C, or closing the generator, interrupts the code."""
-        self.failed = True
+    def run(self, code: str, cancellation: Cancellation | None = None) -> Generator[str, None, None]:
+        """Yield the output as plain text. Any way of stopping this interrupts the code."""
         if self._process and not self._process.manager.is_alive():
             self.close()
             yield "[The Python kernel had stopped. This is a new one, without its variables.]\n"
         process = self._started()
         process.wait_until_ready()
+        process.drop_replies()
         request = process.client.execute(well_formed(code), allow_stdin=False, stop_on_error=False)
         try:
-            yield from _bounded(self._output(process, request))
+            yield from _bounded(self._output(process, request, cancellation or Cancellation()))
         finally:
             process.interrupt(request)
 
@@ -72,17 +72,18 @@ class Kernel:
             self._process = self._process or _Process()
             return self._process
 
-    def _output(self, process: "_Process", request: str) -> Iterator[str]:
+    def _output(self, process: "_Process", request: str, cancellation: Cancellation) -> Iterator[str]:
         line_open = False
-        for kind, content in process.messages(request):
+        for kind, content in process.messages(request, lambda: cancellation.cancelled):
             if text := _plain_text(kind, content):
                 yield "\n" + text if line_open and kind != "stream" else text
                 line_open = not text.endswith("\n")
-        if process.finished == request:
-            self.failed = not process.succeeded(request)
-        else:
+        cancellation.check()
+        if process.finished != request:
             self.close()
-            yield "\n" * line_open + "[The Python kernel died, and its variables are gone.]\n"
+            if line_open:
+                yield "\n"
+            yield "[The Python kernel died, and its variables are gone.]\n"
 
 
 class _Process:
@@ -126,10 +127,9 @@ class _Process:
                 ) from error
             self.ready = True
 
-    def messages(self, request: str, seconds: float = 1e9) -> Iterator[tuple[str, JsonObject]]:
-        """What a request publishes until it ends, the kernel dies or the time is up."""
-        deadline = time.monotonic() + seconds
-        while self.finished != request and time.monotonic() < deadline:
+    def messages(self, request: str, stop: Callable[[], bool]) -> Iterator[tuple[str, JsonObject]]:
+        """What a request publishes until it ends, the kernel dies or `stop` is true."""
+        while self.finished != request and not stop():
             try:
                 message = self.client.iopub_channel.get_msg(timeout=0.1)
             except Empty:
@@ -141,13 +141,9 @@ class _Process:
                     self.finished = request
                 yield message["msg_type"], message["content"]
 
-    def succeeded(self, request: str) -> bool:
-        with suppress(Empty):
-            while True:  # Interrupted requests have left their replies ahead of this one.
-                reply = self.client.shell_channel.get_msg(timeout=1)
-                if reply["parent_header"].get("msg_id") == request:
-                    return bool(reply["content"]["status"] == "ok")
-        return False
+    def drop_replies(self) -> None:
+        """Nothing reads them, so they would pile up."""
+        self.client.shell_channel.get_msgs()
 
     def interrupt(self, request: str) -> None:
         """Repeats the signal, since a kernel ignores one that comes before the code starts."""
@@ -155,10 +151,15 @@ class _Process:
             if self.finished == request or not self.manager.is_alive():
                 return
             self.manager.interrupt_kernel()
-            for _message in self.messages(request, seconds=1):
+            for _message in self.messages(request, _after(seconds=1)):
                 pass
         if self.finished != request:
             self.manager.shutdown_kernel(now=True)
+
+
+def _after(seconds: float) -> Callable[[], bool]:
+    deadline = time.monotonic() + seconds
+    return lambda: time.monotonic() > deadline
 
 
 def _stop(manager: Any, client: Any, folder: Path) -> None:

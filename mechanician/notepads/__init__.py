@@ -2,6 +2,7 @@
 
 import os
 
+from mechanician.ambient import ambient
 from mechanician.errors import InputError
 from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.file_store import NotepadFileStore
@@ -25,15 +26,16 @@ def open_notepad(
     name: str = "default", read_only: bool = False, *, store: str | None = None
 ) -> NotepadStore:
     """A notepad in the given kind of store, or in the one that `MECHANICIAN_STORE` names."""
-    kind = (store or os.environ.get("MECHANICIAN_STORE", "")).strip().lower() or "file"
-    notepad = _store_class(kind).from_environment(name)
+    named = store or ambient().store or os.environ.get("MECHANICIAN_STORE", "")
+    kind = named.strip().lower() or "file"
+    if kind == "file":
+        return NotepadFileStore(name, read_only=read_only)
+    notepad = _installed_store(kind).from_environment(name)
     notepad.read_only = read_only
     return notepad
 
 
-def _store_class(kind: str) -> type[NotepadStore]:
-    if kind == "file":
-        return NotepadFileStore
+def _installed_store(kind: str) -> type[NotepadStore]:
     from importlib.metadata import entry_points
 
     installed = entry_points(group="mechanician.stores")

@@ -11,7 +11,7 @@ from mechanician.errors import StoreError
 from mechanician.messages import Json, JsonObject
 from mechanician.notepads.notes import Source
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Action(StrEnum):
@@ -21,6 +21,7 @@ class Action(StrEnum):
     UNPIN = "unpin"
     WIPE = "wipe"  # deletes every note; its value is how many there were
     DESCRIBE = "describe"
+    IDENTIFY = "identify"  # chats know the notepad by this entry's id; its value is the place
     WITHDRAW = "withdraw"  # targets an alternate
     RESTORE = "restore"
     UNDO = "undo"  # targets entries or a batch

@@ -29,6 +29,7 @@ class NotepadFileStore(NotepadStore):
         legacy = self.directory / f"{self.name}.json"
         self._legacy = [legacy] if legacy.stem == self.name and legacy.is_file() else []
         if self._legacy and not (self._replica.incognito or self.head()):
+            self._replica.in_memory = read_only
             self.import_notes(legacy)
         self.read_only = read_only
 
@@ -38,6 +39,9 @@ class NotepadFileStore(NotepadStore):
 
     def sibling(self, notepad_name: str) -> Self:
         return type(self)(notepad_name, self.directory)
+
+    def read_only_sibling(self, notepad_name: str) -> Self:
+        return type(self)(notepad_name, self.directory, read_only=True)
 
     def notepad_names(self) -> list[str]:
         ours = {unquote(path.stem) for path in self.directory.glob("*.sqlite")}

@@ -36,6 +36,17 @@ class Note:
 
 
 @dataclass(frozen=True, slots=True)
+class Identity:
+    """A notepad takes a new id in each place that it is used, and keeps the earlier ones.
+
+    So a copy has the chats from before it was made, and its own are unknown to the original.
+    """
+
+    current: str
+    all: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Draft:
     """A note as a file gives it. None stands for what the file does not say."""
 

@@ -6,10 +6,9 @@ from mechanician.errors import InputError
 from mechanician.messages import Json
 from mechanician.notepads.entries import Action, Entry, source_record
 from mechanician.notepads.notes import Draft, Note, Source, same_value
-from mechanician.notepads.view import COUNTS, View
+from mechanician.notepads.view import CHANGES, COUNTS, View
 from mechanician.text import one_line
 
-COPIED = "action != 'destroy' ORDER BY position"
 _UNDOABLE = (Action.SET, Action.DELETE, Action.PIN, Action.UNPIN, Action.WIPE, Action.DESCRIBE)
 
 
@@ -103,13 +102,19 @@ def _agree(one: Note | Draft | None, other: Note | Draft | None) -> bool:
 
 def continue_log(view: View, entries: list[Entry], notepad: str) -> list[Entry]:
     """What the view lacks of another log, if it holds nothing but that log's beginning."""
-    held = [id for (id,) in view.rows(f"SELECT id FROM entries WHERE {COPIED}")]
-    if held != [entry.id for entry in entries[: len(held)]]:
+    held = [id for (id,) in view.rows(f"SELECT id FROM entries WHERE {CHANGES} ORDER BY position")]
+    changes = [entry.id for entry in entries if entry.action is not Action.IDENTIFY]
+    if held != changes[: len(held)]:
         raise InputError(
             f"The notepad {notepad!r} already has a history of its own there. Copy to another "
             "name, or merge them with: mechanician notes export, then import"
         )
-    return entries[len(held) :]
+    known = {*held, *view.identities()}
+    return [entry for entry in entries if entry.id not in known]
+
+
+def identify(view: View, place: str) -> list[Entry]:
+    return [] if place in view.identities().values() else [Entry(Action.IDENTIFY, value=place)]
 
 
 def forget(view: View, name: str) -> list[Entry]:

@@ -5,9 +5,8 @@ from contextlib import AbstractContextManager
 
 from mechanician.notepads.entries import Entry
 from mechanician.notepads.notes import Note, checked_name, normal_name
-from mechanician.notepads.plans import COPIED
 from mechanician.notepads.replica import Replica
-from mechanician.notepads.view import View, note_from
+from mechanician.notepads.view import CHANGES, View, note_from
 from mechanician.recall import Progress
 
 _PAGE = 100
@@ -22,7 +21,7 @@ class NotepadReader:
         return self._replica.reading()
 
     def exists(self) -> bool:
-        return self._replica.read(lambda view: bool(view.entry("action != 'destroy'")), False)
+        return self._replica.read(lambda view: bool(view.entry(CHANGES)), False)
 
     @property
     def description(self) -> str:
@@ -72,7 +71,7 @@ class NotepadReader:
 
     def history(self, name: str | None = None, limit: int | None = None) -> list[Entry]:
         """The entries of one note, with the wipes since its first, or all. Newest first."""
-        where, values = "action NOT IN ('erased', 'destroy')", []
+        where, values = f"{CHANGES} AND action != 'erased'", []
         if name is not None:
             first = "(SELECT min(position) FROM entries WHERE name = ?1)"
             where = f"(name = ?1 OR name = '' AND action = 'wipe' AND position > {first})"
@@ -92,22 +91,15 @@ class NotepadReader:
             position = view.position(entry_id)
             if entry_id and not position:
                 return None
-            where = "whole AND position > ? ORDER BY position LIMIT ?"
+            where = "whole AND action != 'identify' AND position > ? ORDER BY position LIMIT ?"
             entries = list(view.entries(where, position, limit + 1))
             return None if len(entries) > limit else [e for e in entries if not e.repeat]
 
         missing: list[Entry] | None = None if entry_id else []
         return self._replica.read(query, missing)
 
-    def alternates(self, chat_id: str) -> dict[str, bool]:
-        """Each alternate of a chat that wrote here, and whether it is withdrawn."""
-        query = (
-            "SELECT alternate, min(withdrawn) FROM entries "
-            "WHERE chat = ? AND alternate IS NOT NULL AND whole GROUP BY alternate"
-        )
-        return self._replica.read(
-            lambda view: {a: bool(w) for a, w in view.rows(query, chat_id)}, {}
-        )
+    def has_entry(self, entry_id: str) -> bool:
+        return self._replica.read(lambda view: view.position(entry_id) > 0, False)
 
     def _entries(self, where: str, *values: object) -> list[Entry]:
         return self._replica.read(lambda view: list(view.entries(where, *values)), [])
@@ -120,7 +112,8 @@ class NotepadReader:
         """What a copy must have, as of one moment."""
 
         def query(view: View) -> tuple[list[Entry], list[Note]]:
-            return list(view.entries(COPIED)), list(view.notes("ORDER BY position"))
+            entries = view.entries("action != 'destroy' ORDER BY position")
+            return list(entries), list(view.notes("ORDER BY position"))
 
         return self._replica.read(query, (list[Entry](), list[Note]()))
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from mechanician.ambient import ambient
 from mechanician.errors import StoreError
 from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.log import Log
@@ -25,17 +26,22 @@ Outcome = tuple[list[Entry], list[Change]]
 class Replica:
     """Without a log, the view's own entries are the log, and one transaction writes both."""
 
-    incognito = False  # Every notepad in the process is as if it did not exist.
-
     def __init__(self, path: Path, log: Log | None = None) -> None:
         self.path = path
         self.log = log
+        self.in_memory = False  # It is to touch no file.
+        self._made_incognito = ambient().incognito  # A tool's own threads have no ambient.
         self._lock = threading.RLock()
         self._view: View | None = None
         self._inode = 0
         self._readers = 0
         self._own_batch: str | None = None
         self._open_batch = ("", 0.0)  # the last entry of another's batch, and when it was seen
+
+    @property
+    def incognito(self) -> bool:
+        """Then the notepad is as if it did not exist."""
+        return self._made_incognito or ambient().incognito
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -56,6 +62,14 @@ class Replica:
                 return query(view)
 
         return self.use(consistent, missing)
+
+    def peek(self, query: Callable[[View], T], missing: T) -> T:
+        """Like `read`, without asking a remote log for news."""
+        with self._lock:
+            if not (self.path.exists() and (view := self._open())):
+                return missing
+            with view.database.read():
+                return query(view)
 
     def use(self, work: Callable[[View], T], missing: T) -> T:
         """Like `read`, for work that runs its own transactions."""
@@ -86,9 +100,9 @@ class Replica:
 
     def close(self) -> None:
         with self._lock:
-            if self._view:
+            if self._view and not self.in_memory:
                 self._view.database.close()
-            self._view = None
+                self._view = None
 
     def remove_files(self) -> None:
         with self._lock:
@@ -109,6 +123,9 @@ class Replica:
     def _open(self, create: bool = False) -> View | None:
         if self.incognito:
             return None
+        if self.in_memory:
+            self._view = self._view or View(None)
+            return self._view
         if self._view and self._replaced():
             self.close()
         if not self._view and (

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,8 @@ from mechanician.notepads.entries import Action, Entry, as_batch
 from mechanician.notepads.log import Log
 from mechanician.notepads.notes import (
     Draft,
+    Identity,
+    Note,
     Source,
     checked_name,
     checked_notepad_name,
@@ -31,16 +33,6 @@ from mechanician.text import count
 
 USER = Source()
 IMPORT = Source("import")
-
-
-@contextmanager
-def incognito() -> Iterator[None]:
-    """Meanwhile, every notepad in this process is empty and refuses writes, whoever opens it."""
-    before, Replica.incognito = Replica.incognito, True
-    try:
-        yield
-    finally:
-        Replica.incognito = before
 
 
 class NotepadStore(NotepadReader, ABC):
@@ -67,6 +59,11 @@ class NotepadStore(NotepadReader, ABC):
     def sibling(self, notepad_name: str) -> Self:
         """Another notepad in the same place."""
 
+    def read_only_sibling(self, notepad_name: str) -> Self:
+        store = self.sibling(notepad_name)
+        store.read_only = True
+        return store
+
     def notepad_names(self) -> list[str]:
         """The notepads in the same place, including any that have been destroyed."""
         return sorted(self._replica.log.notepad_names()) if self._replica.log else []
@@ -82,8 +79,21 @@ class NotepadStore(NotepadReader, ABC):
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def identity(self, *, create: bool = False) -> Identity:
+        """What chats know this notepad by. With `create`, a writable one gets an id if need be."""
+        place = self._place_id
+        known: dict[str, str] = {}
+        with suppress(StoreError):  # The turn reports it, and the place stands in meanwhile.
+            known = self._replica.peek(View.identities, {})
+            if place not in known.values():
+                if create and not self.read_only:
+                    self._write(partial(plans.identify, place=place), create=True)
+                known = self._replica.read(View.identities, {})
+        own = next((id for id in reversed(known) if known[id] == place), place)
+        return Identity(own, frozenset({place, *known}))
+
     def require_writable(self) -> None:
-        if Replica.incognito:
+        if self._replica.incognito:
             raise StoreError("An incognito chat saves nothing. Start one without --incognito.")
         if self.read_only:
             raise StoreError(
@@ -209,11 +219,18 @@ class NotepadStore(NotepadReader, ABC):
         if target._replica.log:
             target._replica.use(target._replica.finish_erasing, None)
             target._replica.remove_files()  # Check what the log holds, not what was sent to it.
-        if target._everything() != original:
+        if _without_identities(target._everything()) != _without_identities(original):
             raise StoreError(
                 f"The copy of {self.name!r} differs from it; something else may be writing there. "
                 "The original is unchanged. Copy it to another name."
             )
+        if target.name != self.name and not self.read_only:
+            # The copy answers to the ids so far, so later chats need one that it lacks.
+            self._write(lambda view: [Entry(Action.IDENTIFY, value=self._place_id)])
+
+    @property
+    def _place_id(self) -> str:
+        return _digest(str(self._replica.path))[:16]
 
     def _loose_copies(self) -> list[Path]:
         """Files with notes in them that are the user's to change."""
@@ -257,8 +274,17 @@ def _mentions(path: Path, name: str) -> bool:
     return any(form in text for form in forms)
 
 
+def _without_identities(contents: tuple[list[Entry], list[Note]]) -> tuple[list[Entry], list[Note]]:
+    entries, notes = contents
+    return [entry for entry in entries if entry.action is not Action.IDENTIFY], notes
+
+
 def _cache_path(log: Log, name: str) -> Path:
+    digest = _digest(f"{log.location}\0{name}")
+    return files.data_dir() / "cache" / "notepads" / f"{digest}.sqlite"
+
+
+def _digest(text: str) -> str:
     from hashlib import sha256
 
-    digest = sha256(f"{log.location}\0{name}".encode()).hexdigest()[:32]
-    return files.data_dir() / "cache" / "notepads" / f"{digest}.sqlite"
+    return sha256(text.encode(errors="replace")).hexdigest()[:32]

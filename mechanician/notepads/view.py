@@ -16,7 +16,7 @@ from mechanician.database import Database
 from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.notes import Note, Source, same_value, value_text
 
-VERSION = 1
+VERSION = 2
 
 # Ids are not declared unique: one stray copy in a remote log must not make it unreadable.
 _SCHEMA = """
@@ -37,6 +37,7 @@ CREATE TABLE summary (size INTEGER NOT NULL, needs_scrub INTEGER NOT NULL);
 INSERT INTO summary VALUES (0, 0)
 """
 
+CHANGES = "action NOT IN ('destroy', 'identify')"
 COUNTS = "whole AND NOT withdrawn AND NOT undone"
 
 Change = tuple[Note | None, Note | None]  # a note before and after
@@ -45,7 +46,7 @@ Change = tuple[Note | None, Note | None]  # a note before and after
 class View:
     """Call its methods inside `database.read()` or `database.write()`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         self.database = Database(path, VERSION, _create)
         with self.database.read() as db:
             self._db = db
@@ -93,6 +94,11 @@ class View:
         entry = self.entry(f"name = '' AND action = 'describe' AND {COUNTS}")
         return str(entry.value) if entry else ""
 
+    def identities(self) -> dict[str, str]:
+        """Each id that chats know the notepad by, oldest first, with the place it was made for."""
+        entries = self.entries("name = '' AND action = 'identify' ORDER BY position")
+        return {entry.id: entry.value for entry in entries}
+
     def last_position(self, name: str, action: Action, condition: str = COUNTS) -> int:
         rows = self.rows(
             f"SELECT position FROM entries WHERE name = ? AND action = ? AND {condition} "
@@ -111,6 +117,8 @@ class View:
             self._insert(position, entry)
             names = self._close_batch(entry) if entry.batch else self._take_effect(entry)
             touched.update(dict.fromkeys(names))
+        if touched and self.database.version() < VERSION:  # Format 1 has the same tables.
+            self._db.execute(f"PRAGMA user_version = {VERSION}")
         return self._refresh([name for name in touched if name])
 
     def clear(self, keep: str = "") -> None:

@@ -10,7 +10,8 @@ from mechanician.events import Receipt
 from mechanician.messages import ToolCall, ToolResult
 from mechanician.tools.running import parse_arguments
 from mechanician.tools.toolbox import Toolbox, find
-from mechanician.tools.turn import Caller
+from mechanician.tools.caller import Caller
+from mechanician.tools.approval import reason_to_ask
 
 # Serving a notepad must not hand over its saved chats as well.
 _PRIVATE_TOOLS = ("search_chats",)
@@ -51,7 +52,7 @@ class Service:
         call = ToolCall("served", name, arguments)
         try:
             offered, parsed = find(self._tools, call), parse_arguments(call)
-            if name not in self._allowed and (why := offered.owner.approval_reason(name, parsed)):
+            if name not in self._allowed and (why := reason_to_ask(offered, parsed, Caller())):
                 raise ToolError(
                     f"Not run: {why}, and nobody is there to ask. "
                     f"The user can approve such calls by serving with --allow {name}."

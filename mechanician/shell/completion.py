@@ -36,7 +36,7 @@ class ShellCompleter(Completer):
 
     def _prompts(self, word: str) -> Iterator[Completion]:
         if word[:1] in SIGILS.values():
-            for prompt in self._shell.ai.prompts.read_all()[0]:
+            for prompt in self._shell.chat.ai.prompts.read_all()[0]:
                 name = SIGILS[prompt.kind] + prompt.name
                 if name.casefold().startswith(word.casefold()):
                     yield Completion(name, -len(word), prompt.usage, one_line(prompt.description))

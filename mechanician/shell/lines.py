@@ -32,18 +32,18 @@ def run_typed(shell: Shell, line: str) -> None:
     if shell.code and kind is not Kind.BLOCK:
         kind, text = _in_code_mode(line)
         settings = None if kind is Kind.PYTHON else CODE_PERSONA
-    cell = shell.add(text, kind, settings=settings)
     if kind is Kind.BLOCK:
+        shell.chat.add(text, kind)
         shell.say("A new block: the model no longer sees what is above.", DIM)
     else:
-        shell.evaluate(cell)
+        shell.send(text, kind, settings)
 
 
 def run_piped(shell: Shell, line: str) -> None:
     if not _run_command(shell, line, trusted=shell.yes):
         if shell.code and not shell.yes:
             raise InputError("Piped input runs as Python only with --yes.")
-        shell.evaluate(shell.add(line, Kind.PYTHON if shell.code else Kind.CHAT))
+        shell.send(line, Kind.PYTHON if shell.code else Kind.CHAT)
 
 
 def with_paste_escaped(shell: Shell, line: str, pasted: list[tuple[int, int]]) -> str:
@@ -57,14 +57,14 @@ def with_paste_escaped(shell: Shell, line: str, pasted: list[tuple[int, int]]) -
     else:
         is_message = not shell.code or _in_code_mode(line)[0] is not Kind.PYTHON
     if is_message:
-        line = escape(line, pasted, shell.ai.prompts)
+        line = escape(line, pasted, shell.chat.ai.prompts)
     bare = line.lstrip("\\")
     marked = (
         bare.startswith("/")
         or classify(bare)[0] is not Kind.CHAT
         or (bare.startswith("'' ") and shell.code)
     )
-    return "\\" * (starts_pasted and marked) + line
+    return f"\\{line}" if starts_pasted and marked else line
 
 
 def _near_commands(word: str) -> list[str]:

@@ -15,7 +15,7 @@ from prompt_toolkit.styles import Style
 
 from mechanician.errors import MechanicianError, StoreError
 from mechanician.shell.completion import ShellCompleter
-from mechanician.shell.equipment import notepad_tools
+from mechanician.conversation.inputs import InputHistory
 from mechanician.shell.lines import with_paste_escaped
 from mechanician.shell.state import Shell
 from mechanician.text import one_line, well_formed
@@ -23,25 +23,21 @@ from mechanician.text import one_line, well_formed
 _STYLE = {"prompt": "bold ansicyan", "bottom-toolbar": "noreverse ansibrightblack"}
 
 
-class _ArchiveHistory(History):
+class _ChatHistory(History):
     """Kept in the archive, where forgetting can reach it. `Prompt.read` does the storing."""
 
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, inputs: InputHistory) -> None:
         super().__init__()
-        self._shell, self._archive = shell, shell.archive
+        self._inputs, self.state = inputs, inputs.state()
 
     def load_history_strings(self) -> Iterable[str]:
-        with suppress(StoreError):  # Saving the chat reports a broken archive.
-            return self._archive.inputs() if self._archive else []
-        return []
+        return self._inputs.newest()
 
     def append_string(self, string: str) -> None:
         pass
 
     def store_string(self, string: str) -> None:
-        with suppress(StoreError):
-            if self._archive:
-                self._archive.add_input(string, self._shell.notebook.id)
+        self._inputs.add(string)
 
     def add(self, line: str) -> None:
         if line not in self._loaded_strings[:1]:
@@ -58,10 +54,11 @@ class Prompt:
 
     def read(self) -> str:
         shell = self._shell
-        if shell.history_changed:
-            self._session, shell.history_changed = self._new_session(), False
-        before = shell.insert_before
-        place = f"before {shell.notebook.index(before) + 1}" if before else "py" * shell.code
+        if self._history.state != shell.chat.inputs.state():
+            self._session = self._new_session()
+        place = "py" if shell.code else ""
+        if before := shell.chat.insert_before:
+            place = f"before {shell.notebook.index(before) + 1}"
         self._text, self._pasted, self._by_key = "", bytearray(), False
         with suppress(MechanicianError):  # An unusable model is reported when it is asked.
             self._session.bottom_toolbar = toolbar(shell)
@@ -75,7 +72,7 @@ class Prompt:
         return line
 
     def _new_session(self) -> PromptSession[str]:
-        self._history = _ArchiveHistory(self._shell)
+        self._history = _ChatHistory(self._shell.chat.inputs)
         session: PromptSession[str] = PromptSession(
             history=self._history,
             completer=ShellCompleter(self._shell),
@@ -135,9 +132,10 @@ class Prompt:
                 buffer.delete_before_cursor()
                 buffer.newline(copy_margin=False)
             elif self._shell.code and _is_unfinished_python(buffer.text):
-                indent = "    " * buffer.document.current_line_before_cursor.endswith(":")
+                opens_suite = buffer.document.current_line_before_cursor.endswith(":")
                 buffer.newline()
-                buffer.insert_text(indent)
+                if opens_suite:
+                    buffer.insert_text("    ")
             else:
                 buffer.validate_and_handle()
 
@@ -155,13 +153,13 @@ class Prompt:
 
 
 def toolbar(shell: Shell) -> str:
-    memory = notepad_tools(shell.ai)
+    chat = shell.chat
     parts = [
-        shell.connector.spec,
-        shell.ai.settings_in(shell.notebook).persona,
-        ", ".join(store.name for store in memory.stores) if memory else "",
-        "" if shell.archive else "incognito",
-        f"context {shell.context_used():.0%}",
+        chat.connector.spec,
+        chat.ai.current_settings().persona,
+        ", ".join(store.name for store in chat.notes.stores) if chat.notes.are_open else "",
+        "" if chat.archive else "incognito",
+        f"context {chat.context_used():.0%}",
     ]
     return one_line(" · ".join(filter(None, parts)), shell.screen.size.columns - 1)
 

@@ -1,7 +1,7 @@
 """Reads a line, runs it, and survives whatever it does."""
 
 import codecs
-import gc
+import traceback
 import os
 import sys
 import threading
@@ -14,29 +14,29 @@ from mechanician import files, interrupts
 from mechanician.errors import InputError, MechanicianError, explain
 from mechanician.notebook import Status
 from mechanician.shell.commands.memory import notepads_line
-from mechanician.shell.equipment import notepad_tools
+from mechanician.conversation.conversation import Reports
 from mechanician.shell.lines import run_piped, run_typed
 from mechanician.shell.screen import BOLD, DIM, RED, YELLOW
 from mechanician.shell.state import Shell
 from mechanician.shell.transcript import show_recent
 
 
-def repl(shell: Shell) -> bool:
-    """Returns whether every line succeeded."""
+def repl(shell: Shell, when_warm: Callable[[], object] = lambda: None) -> bool:
+    """Returns whether every line succeeded. `when_warm` is called once the libraries are loaded."""
     interactive, guard = sys.stdin.isatty(), _Guard(shell)
-    with closing(shell), guard.gate.installed() if interactive else nullcontext():
-        guard.run(partial(shell.open, shell.notebook, shell.file))
+    with shell.chat, guard.gate.installed() if interactive else nullcontext():
+        reports: Reports = []
+        guard.run(lambda: reports.extend(shell.chat.start()))
         if interactive:
             _banner(shell, guard)
             guard.run(partial(show_recent, shell))
-        guard.run(lambda: shell.view.report(shell.ai.sync_memory()))
-        for line in _typed(shell) if interactive else _piped():
+        guard.run(partial(shell.view.report, reports))
+        for line in _typed(shell, when_warm) if interactive else _piped():
             _run(shell, guard, line, run_typed if interactive else run_piped)
-            if interactive and not shell.done:
-                shell.say()
-                gc.collect(1)  # The command line seldom collects, and each prompt leaves cycles.
             if shell.done:
                 break
+            if interactive:
+                shell.say()
     return not shell.failed
 
 
@@ -59,84 +59,78 @@ class _Guard:
             raise
         except Exception as error:
             if os.environ.get("MECHANICIAN_DEBUG"):
-                raise
+                self._shell.errors.say(traceback.format_exc().rstrip())
             _report(self._shell, error)
         finally:
-            self._shell.evaluating = None
+            self._shell.answering = None
         return False
 
 
 def _run(shell: Shell, guard: _Guard, line: str, run: Callable[[Shell, str], None]) -> None:
-    inserting = shell.insert_before
+    chat, inserting = shell.chat, shell.chat.insert_before
 
     def work() -> None:
-        shell.catch_up()
+        shell.view.report(chat.catch_up())
         run(shell, line)
 
     interrupted = guard.run(work)
-    if inserted := inserting and shell.insert_before is inserting:
-        shell.insert_before = None
+    inserted = inserting and chat.insert_before in (inserting, None)
+    if inserted:
+        chat.insert_before = None
     if inserted or (interrupted and shell.notebook.pending):
-        guard.run(shell.follow)
-    guard.run(partial(_save_file, shell))
-
-
-@interrupts.held()
-def _save_file(shell: Shell) -> None:
-    if shell.file and (notice := shell.file.save(shell.notebook)):
-        shell.say(notice, YELLOW)
+        guard.run(lambda: shell.report(chat.ai.sync_memory()))
+    guard.run(lambda: shell.view.report(chat.save_file()))
 
 
 def _report(shell: Shell, error: Exception) -> None:
     shell.failed = True
-    cells = shell.notebook.cells
-    kept = isinstance(error, MechanicianError) and cells and cells[-1] is shell.evaluating
-    retry = " Your message is kept; /again retries." * bool(
-        kept and cells[-1].current.status in (Status.FAILED, Status.NEW)
-    )
-    shell.errors.say(f"Error: {explain(error)}{retry}", RED)
+    message, cell = f"Error: {explain(error)}", shell.answering
+    is_last = cell is not None and [cell] == shell.notebook.cells[-1:]
+    is_ours = isinstance(error, MechanicianError)
+    if cell and is_last and is_ours and cell.current.status in (Status.FAILED, Status.NEW):
+        message += " Your message is kept; /again retries."
+    shell.errors.say(message, RED)
 
 
 def _banner(shell: Shell, guard: _Guard) -> None:
-    parts = [shell.ai.name]
-    guard.run(lambda: parts.append(shell.connector.spec))
-    if notepad_tools(shell.ai):
+    chat = shell.chat
+    parts = [chat.ai.name]
+    guard.run(lambda: parts.append(chat.connector.spec))
+    if chat.notes.are_open:
         guard.run(lambda: parts.append(notepads_line(shell)))
-    parts += [] if shell.archive else ["incognito: nothing is read or saved"]
+    if not chat.archive:
+        parts.append("incognito: nothing is read or saved")
     shell.say(" · ".join(parts), BOLD)
     with suppress(MechanicianError):
-        if shell.connector.banner:
-            shell.say(shell.connector.banner, DIM)
-    code = "Input is Python; ' asks the assistant and '' is a side chat. " * shell.code
+        if chat.connector.banner:
+            shell.say(chat.connector.banner, DIM)
+    code = "Input is Python; ' asks the assistant and '' is a side chat. " if shell.code else ""
     shell.say(f"{code}/help lists the commands; /bye leaves.\n", DIM)
 
 
-def _typed(shell: Shell) -> Iterator[str]:
+def _typed(shell: Shell, when_warm: Callable[[], object]) -> Iterator[str]:
     from mechanician.shell.prompt import Prompt
 
-    warm_up = threading.Thread(target=_warm_up, args=[shell], daemon=True)
+    warm_up = threading.Thread(target=_warm_up, args=[shell, when_warm], daemon=True)
     prompt = Prompt(shell, on_first_draw=warm_up.start)
     while True:
         try:
             if line := prompt.read():
                 yield line
         except KeyboardInterrupt:
-            shell.insert_before = None
+            shell.chat.insert_before = None
         except EOFError:
             return
 
 
-def _warm_up(shell: Shell) -> None:
+def _warm_up(shell: Shell, when_warm: Callable[[], object]) -> None:
     """Load what the first answer needs while the user types. The answer reports any fault."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(0.0005)  # Keys must not wait for imports.
     with suppress(Exception):
         if shell.code:
-            shell.ai.kernel.warm_up()
+            shell.chat.ai.python.kernel.warm_up()
         import_module("mechanician.shell.markdown")
-        shell.ai.warm_up()
-    sys.setswitchinterval(usual)
-    gc.freeze()
+        shell.chat.ai.warm_up()
+    when_warm()
 
 
 def _piped() -> Iterator[str]:

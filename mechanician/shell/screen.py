@@ -57,7 +57,7 @@ class Screen:
         if not rows and preview == self._preview:
             return
         erase = "\r" + "\x1b[2K\x1b[A" * (len(self._preview) - 1) + "\x1b[2K"
-        output = erase * bool(self._preview) + "".join(f"{row}\n" for row in rows)
+        output = (erase if self._preview else "") + "".join(f"{row}\n" for row in rows)
         self._preview = preview
         self.stream.write(output + "\n".join(preview))
         self.stream.flush()
@@ -113,6 +113,11 @@ def agrees(question: str, default: bool = False) -> bool:
     """False without a terminal."""
     reply = ask(f"{question} [{'Y/n' if default else 'y/N'}]").lower()
     return reply in ("y", "yes") or (default and not reply and at_terminal())
+
+
+def consent(question: str, /, default: bool = False) -> bool:
+    """As `agrees`, but without a terminal the default stands."""
+    return agrees(question, default) if at_terminal() else default
 
 
 def edit_until_valid(path: Path, apply: Callable[[], Result]) -> Result:

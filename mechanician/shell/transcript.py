@@ -31,8 +31,12 @@ def as_typed(cell: Cell) -> str:
 def remarks(shell: Shell, index: int) -> str:
     cell = shell.notebook.cells[index]
     status = cell.current.status
-    words = ["hidden"] * cell.hidden + ["stale"] * shell.notebook.is_stale(index)
-    if status is not Status.COMPLETE and (cell.kind in ASKS_MODEL or cell.kind is Kind.PYTHON):
+    words = []
+    if cell.hidden:
+        words.append("hidden")
+    if shell.notebook.is_stale(index):
+        words.append("stale")
+    if status is not Status.COMPLETE and cell.can_be_evaluated:
         words.append("unanswered" if status is Status.NEW else status)
     return f"[{', '.join(words)}]" if words else ""
 
@@ -46,17 +50,18 @@ def show_recent(shell: Shell) -> None:
         show_cell(shell, index)
 
 
-def show_cell(shell: Shell, index: int) -> None:
+def show_cell(shell: Shell, index: int, receipts: bool = True) -> None:
+    """Leave out its `receipts` where newer ones follow."""
     cell = shell.notebook.cells[index]
     if typed := as_typed(cell):
         shell.say(f"{index + 1}> {typed}", BOLD)
-    shell.view.report(_replay(cell))
+    shell.view.report(_replay(cell, dict(cell.current.receipts) if receipts else {}))
     if words := remarks(shell, index):
         shell.say(words, DIM)
     shell.say()
 
 
-def _replay(cell: Cell) -> Iterator[events.Event]:
+def _replay(cell: Cell, receipts: dict[str, list[events.Receipt]]) -> Iterator[events.Event]:
     alternate = cell.current
     yield events.Started(cell.id, alternate.model, cell.label)
     calls = {}
@@ -66,5 +71,6 @@ def _replay(cell: Cell) -> Iterator[events.Event]:
             yield events.TextDelta(message.text)
         elif isinstance(message, ToolResult) and message.call_id in calls:
             yield events.ToolFinished(calls[message.call_id], message)
+            yield from receipts.pop(message.call_id, ())
     if alternate.output:
         yield events.Output(alternate.output)

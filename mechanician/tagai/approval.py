@@ -1,48 +1,52 @@
-"""Which calls are put to the user before they run."""
+"""Puts a call to whoever approves calls, and remembers an "always"."""
 
-from collections.abc import Callable, Collection, Iterable
-from fnmatch import fnmatchcase
-from typing import Literal
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Literal, get_args
 
-from mechanician.errors import ToolError
-from mechanician.messages import JsonObject, ToolCall
-from mechanician.tools.toolbox import Offered
+from mechanician.cancelling import Cancellation
+from mechanician.errors import InputError, ToolError
+from mechanician.messages import ToolCall
+from mechanician.tools.awaiting import schedule
 
 Decision = Literal["once", "always", "no"]
-Approver = Callable[[ToolCall, str], Decision]  # given the call and the reason for asking
-
-NOT_RUN = "Not run: "
+# Given the call and the reason for asking.
+Approver = Callable[[ToolCall, str], Decision | Awaitable[Decision]]
 
 
 class Approvals:
     def __init__(self, ask: Approver | None, allow: Iterable[str]) -> None:
         self.ask = ask
-        self._allowed = list(allow)
+        self.allow = list(allow)
         self._always: set[tuple[str, str]] = set()
 
-    def require(self, call: ToolCall, reason: str) -> None:
+    def require(self, call: ToolCall, reason: str, cancellation: Cancellation) -> None:
+        """Raise a `ToolError`, in words for the model, unless the call is approved."""
         if (call.name, reason) in self._always:
             return
         if self.ask is None:
             raise ToolError(
-                f"{NOT_RUN}{reason}, and nobody is there to ask. "
+                f"Not run: {reason}, and nobody is there to ask. "
                 "The user can approve it at a terminal or with --yes."
             )
-        decision = self.ask(call, reason)
+        decision = _decided(self.ask(call, reason), cancellation)
+        cancellation.check()
+        if decision not in get_args(Decision):
+            raise InputError(
+                f"The approver returned {decision!r}, so {call.name} was not run. "
+                'Have it return "once", "always" or "no".'
+            )
+        if decision == "no":
+            raise ToolError("Not run: the user declined. Do not try it another way.")
         if decision == "always":
             self._always.add((call.name, reason))
-        elif decision != "once":
-            raise ToolError(f"{NOT_RUN}the user declined. Do not try it another way.")
 
-    def check(
-        self, call: ToolCall, offered: Offered, arguments: JsonObject, ran_before: Collection[str]
-    ) -> None:
-        """Raise a `ToolError` unless the call may run."""
-        spec = offered.tool.spec
-        lasting = not (spec.read_only or offered.follows_notebook)
-        if reason := offered.owner.approval_reason(call.name, arguments):
-            self.require(call, reason)
-        elif lasting and call.name in ran_before:
-            self.require(call, "it ran for an earlier answer, and that cannot be withdrawn")
-        elif spec.confirm and not any(fnmatchcase(call.name, name) for name in self._allowed):
-            self.require(call, "this tool may change something")
+
+def _decided(answer: object, cancellation: Cancellation) -> object:
+    if not inspect.isawaitable(answer):
+        return answer
+    future = schedule(answer)
+    try:
+        return cancellation.wait_for(future.result)
+    finally:
+        future.cancel()

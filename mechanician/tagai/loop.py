@@ -20,13 +20,15 @@ from mechanician.events import (
     ReasoningDelta,
     Started,
     TextDelta,
-    ToolFinished,
+    ToolStarted,
     Waiting,
 )
 from mechanician.messages import AssistantMessage, Message, Reply, ToolResult, Usage, UserMessage
 from mechanician.notebook import Cell, Notebook, Status
-from mechanician.notebook.notebook import result_digest
-from mechanician.tagai.calls import CallRunner
+from mechanician.notebook.digests import result_digest
+from mechanician.tagai.calls import CallRunner, Outcome
+from mechanician.cancelling import Cancellation, Cancelled
+from functools import partial
 from mechanician.tagai.request import RequestBuilder
 from mechanician.tagai.structured import MAX_ATTEMPTS, Shape, json_in
 from mechanician.text import well_formed
@@ -53,6 +55,7 @@ class Loop:
     connector: Connector
     builder: RequestBuilder
     runner: CallRunner
+    cancellation: Cancellation
     max_steps: int
     shape: Shape | None = None
 
@@ -60,11 +63,11 @@ class Loop:
         self._alternate = self.cell.current
         self._arrived: list[str] = []  # the text so far of a reply that is still coming
 
-    def run(self) -> Iterator[Event]:
+    def run(self) -> Generator[Event, None, Finished]:
         alternate = self._alternate
         alternate.status = Status.INTERRUPTED  # What a kill leaves behind.
         try:
-            self._save()
+            self._checkpoint()
             yield Started(self.cell.id, alternate.model, self.cell.label)
             reason = yield from (self._fill(self.shape) if self.shape else self._converse())
             alternate.status = Status.INCOMPLETE if reason else Status.COMPLETE
@@ -75,11 +78,12 @@ class Loop:
         finally:
             with interrupts.held():
                 self._keep(AssistantMessage("".join(self._arrived)))
-                alternate.sent["result"] = result_digest(alternate)
-                self._save()
+                alternate.sent.result = result_digest(alternate)
+                if self.cell in reversed(self.notebook.cells):  # It may have been undone meanwhile.
+                    self._save()
         texts = [m.text for m in alternate.messages if isinstance(m, AssistantMessage) and m.text]
         text = texts[-1] if texts else ""
-        yield Finished(text, "incomplete" if reason else "complete", alternate.usage, reason)
+        return Finished(text, "incomplete" if reason else "complete", alternate.usage, reason)
 
     def _converse(self) -> Generator[Event, None, str]:
         """Returns why the answer is incomplete, if it is."""
@@ -100,7 +104,7 @@ class Loop:
             self._keep(message)
             if not message.calls:
                 break
-            self._save()
+            self._checkpoint()
             yield from self._run_calls(message)
         return "" if message.text.strip() or self._acted() else "the model sent an empty reply"
 
@@ -114,18 +118,32 @@ class Loop:
         )
 
     def _run_calls(self, message: AssistantMessage) -> Iterator[Event]:
-        events = self.runner.run(message.calls)
-        event = next(events, None)
-        while event:
+        steps = self.runner.run(message.calls)
+        unreported: list[Event] = []
+        step = next(steps, None)
+        while step:
             try:
-                if isinstance(event, ToolFinished):
-                    self._alternate.messages.append(event.result)
-                    self._save()
-                yield event
+                self._record(step, unreported)
+                while unreported:
+                    yield unreported.pop(0)
             except KeyboardInterrupt as interrupt:  # Finished calls still owe results and receipts.
-                event = events.throw(interrupt)
+                yield from unreported
+                unreported.clear()
+                step = steps.throw(interrupt)
             else:
-                event = next(events, None)
+                step = next(steps, None)
+        self._stop_if_replaced()
+
+    @interrupts.held()
+    def _record(self, step: ToolStarted | Outcome, unreported: list[Event]) -> None:
+        if isinstance(step, ToolStarted):
+            unreported.append(step)
+            return
+        self._alternate.messages.append(step.finished.result)
+        if step.receipts:
+            self._alternate.receipts.setdefault(step.finished.call.id, []).extend(step.receipts)
+        unreported += [step.finished, *step.receipts]
+        self._save()
 
     def _fill(self, shape: Shape) -> Generator[Event, None, str]:
         """Ask until the JSON fits. Only the answer that does is shown and kept."""
@@ -160,17 +178,19 @@ class Loop:
             yield from self.builder.notices()
             request = replace(request, messages=request.messages + extra, tools_off=tools_off)
             try:
-                with closing(_as_generator(self.connector.stream(request))) as events:
-                    return (yield from self._relay(events))
+                self.cancellation.check()
+                stream = partial(self.connector.stream, request)
+                with closing(self.cancellation.relay(stream)) as events:
+                    return (yield from self._read(events))
             except ContextOverflowError:
                 if self._arrived or not self.builder.shrink():
                     raise
             except ModelBusyError as error:
                 if self._arrived or not waits:
                     raise
-                yield from _wait(error, waits.pop(0))
+                yield from _wait(error, waits.pop(0), self.cancellation)
 
-    def _relay(self, events: Iterator[Event | Reply]) -> Generator[Event, None, Reply]:
+    def _read(self, events: Iterator[Event | Reply]) -> Generator[Event, None, Reply]:
         checkpoint = time.monotonic() + CHECKPOINT_SECONDS
         size = 0
         for event in events:
@@ -190,7 +210,7 @@ class Loop:
                     yield TextDelta("\n\n")
                 self._arrived.append(event.text)
                 if time.monotonic() > checkpoint:
-                    self._save()
+                    self._checkpoint()
                     checkpoint = time.monotonic() + CHECKPOINT_SECONDS
             yield event
         return Reply(AssistantMessage("".join(self._arrived)), "dropped")
@@ -209,6 +229,15 @@ class Loop:
         if message.text or message.calls:
             self._alternate.messages.append(replace(message, text=well_formed(message.text)))
 
+    def _checkpoint(self) -> None:
+        self._save()
+        self._stop_if_replaced()
+
+    def _stop_if_replaced(self) -> None:
+        """Saving puts the archive's version in place of one that may hold erased text."""
+        if not any(each is self._alternate for each in self.cell.alternates):
+            raise Cancelled("something was erased elsewhere while it was written")
+
     @interrupts.held()
     def _save(self) -> None:
         messages = self._alternate.messages
@@ -220,13 +249,9 @@ class Loop:
             self._alternate.messages = messages
 
 
-def _as_generator(events: Iterator[Event | Reply]) -> Generator[Event | Reply, None, None]:
-    yield from events
-
-
-def _wait(error: ModelBusyError, usual: float) -> Iterator[Waiting]:
+def _wait(error: ModelBusyError, usual: float, cancellation: Cancellation) -> Iterator[Waiting]:
     seconds = usual if error.retry_after is None else max(error.retry_after, 0)
     if seconds > MAX_RETRY_AFTER:
         raise ModelError(f"{error} The provider asks for a wait of {seconds:.0f} s.") from error
     yield Waiting(f"Trying again in {seconds:.3g} s: {error}")
-    time.sleep(seconds)
+    cancellation.sleep(seconds)

@@ -6,25 +6,15 @@ from datetime import datetime
 
 from mechanician.errors import ContextOverflowError
 from mechanician.events import Notice
-from mechanician.messages import (
-    AssistantMessage,
-    Fact,
-    Message,
-    Request,
-    Snapshot,
-    UserMessage,
-)
-from mechanician.notebook import Cell, Kind, Notebook
+from mechanician.messages import AssistantMessage, Message, Request, UserMessage
+from mechanician.notebook import Cell, Notebook
+from mechanician.notebook.boundary import Boundary
+from mechanician.notebook.cells import Sent
 from mechanician.notebook.context import cell_messages, context_above, input_text
-from mechanician.notebook.notebook import digest, result_digest
+from mechanician.notebook.digests import digest, result_digest
 from mechanician.tagai.budget import KEPT_AFTER_TRIM, Budget, costs, message_tokens, tools_text
+from mechanician.tagai.memory import Memory
 from mechanician.text import count
-from mechanician.tools import AITools
-from mechanician.tools.turn import Turn, TurnContext
-
-
-def record_key(tools: AITools) -> str:
-    return type(tools).__name__
 
 
 class RequestBuilder:
@@ -39,26 +29,23 @@ class RequestBuilder:
         index: int,
         cell: Cell,
         base: Request,
-        tool_sets: list[AITools],
-        model: str,
+        memory: Memory,
+        boundary: Boundary,
         budget: Budget,
     ) -> None:
         self.budget = budget
         self.overflowed = False
         self.left_out = 0  # cells trimmed since the previous turn
-        self._notebook, self._cell, self._base = notebook, cell, base
-        self._index = index
-        self._tool_sets = tool_sets
-        self._fixed = digest(model, base.instructions, base.tool_guidance, tools_text(base.tools))
+        self._notebook, self._index, self._cell = notebook, index, cell
+        self._base, self._memory, self._boundary = base, memory, boundary
         self._notices: list[str] = []
-        self._sent = cell.current.sent
-        self._sent.clear()
-        self._sent["time"] = f"{datetime.now().astimezone():%A %Y-%m-%d %H:%M %z}"
+        now = datetime.now().astimezone()
+        self._sent = cell.current.sent = Sent(time=f"{now:%A %Y-%m-%d %H:%M %z}")
         self._choose_window()
 
     @property
-    def reads_outside(self) -> bool:
-        return any(cell.current.attachments for cell in (*self._cells(), self._cell))
+    def holds_outside_content(self) -> bool:
+        return any(cell.current.has_outside_content for cell in (*self._cells(), self._cell))
 
     def build(self) -> Request:
         request = self._request()
@@ -72,14 +59,14 @@ class RequestBuilder:
                 f"This turn alone is about {size:,} tokens, and the model takes "
                 f"{self.budget.context:,}. Send less, or choose a model with a larger context."
             )
-        self._sent["tokens"] = size
+        self._sent.tokens = size
         return request
 
     def shrink(self) -> bool:
         """The provider found the last request too large. False if nothing is left to trim."""
         if not self._window:
             return False
-        size = self._sent["tokens"]
+        size = self._sent.tokens
         self.budget = replace(self.budget, context=min(size, self.budget.request))
         self.overflowed = True
         return self._trim(size, keep_nearest=False)
@@ -100,13 +87,13 @@ class RequestBuilder:
         """Start where the previous turn did, so that the request only grows."""
         self._window: list[int] = []
         previous, start, tokens = None, None, 0
-        candidates = context_above(self._notebook, self._index)
+        candidates = self._within_boundary()
         for above in candidates:
             cell = self._notebook.cells[above]
-            if previous is None and "prefix" in cell.current.sent:
+            if previous is None and cell.current.sent.prefix:
                 previous = above
-                if self.budget.context <= cell.current.sent.get("context", 0):
-                    start = cell.current.sent["start"]
+                if self.budget.context <= cell.current.sent.context:
+                    start = cell.current.sent.start
             self._window.append(above)
             tokens += _least_tokens(cell)
             if cell.id == start:
@@ -116,13 +103,25 @@ class RequestBuilder:
                 break
         self._window.reverse()
         self._trimmed = start is not None or self.left_out > 0
-        self._settle(previous is None or self._was_edited(previous))
+        self._lay_out(previous is None or self._was_edited(previous))
+
+    def _within_boundary(self) -> Iterator[int]:
+        """The user is told at the first turn after cells that are held back."""
+        for distance, above in enumerate(context_above(self._notebook, self._index)):
+            closed = self._boundary.lacks(self._notebook.cells[above].current.notepads)
+            if not closed:
+                yield above
+            elif distance == 0:
+                self._notices.append(
+                    f"Earlier cells belong to the notepad {closed[0]!r}, which is not open here, "
+                    "so they are not sent. They stay in this chat."
+                )
 
     def _was_edited(self, index: int) -> bool:
         """Whether a turn, or anything above it, differs from when it was answered."""
         alternate = self._notebook.cells[index].current
-        result = result_digest(alternate)
-        return self._notebook.is_stale(index) or alternate.sent.get("result", result) != result
+        is_as_written = alternate.sent.result in (None, result_digest(alternate))
+        return self._notebook.is_stale(index) or not is_as_written
 
     def _trim(self, size: int, keep_nearest: bool = True) -> bool:
         dropped = 0
@@ -136,31 +135,37 @@ class RequestBuilder:
             del self._window[:dropped]
             self.left_out += dropped
             self._trimmed = True
-            self._settle(prefix_changed=True)
+            self._lay_out(prefix_changed=True)
         return dropped > 0
 
-    def _settle(self, prefix_changed: bool) -> None:
+    def _lay_out(self, prefix_changed: bool) -> None:
         """Fix everything that comes before this turn's own answer."""
-        cells = self._cells()
-        self._contexts = self._gather(cells, prefix_changed)
-        # Notes ride only from the turn that took the snapshot, so that turn marks the prefix.
-        since = [next(iter(context.facts), "") for context in self._contexts]
-        problems = [context.problem for context in self._contexts if context.problem]
-        self._notices = problems
-        self._instructions = "\n\n".join(filter(None, [self._base.instructions, *problems]))
-        self._note_prefix(self._lay_out_history(digest(self._fixed, *since, *problems)))
+        cells, base = self._cells(), self._base
+        recalled = self._memory.recall(self._cell, cells, prefix_changed, self.budget.notes)
+        self._recalled = recalled
+        self._notices += [each for each in recalled.problems if each not in self._notices]
+        self._instructions = "\n\n".join(filter(None, [base.instructions, *recalled.problems]))
+        fixed = digest(
+            self._cell.current.model, base.instructions, base.tool_guidance, tools_text(base.tools)
+        )
+        system = digest(fixed, *recalled.snapshot_marks, *recalled.problems)
+        self._note_prefix(self._lay_out_history(system))
         if self._trimmed:
-            self._sent.update(start=(cells or [self._cell])[0].id, context=self.budget.context)
+            self._sent.start = (cells or [self._cell])[0].id
+            self._sent.context = self.budget.context
 
     def _lay_out_history(self, prefix: str) -> str:
-        """Returns the digest of all that precedes this turn, given that of what precedes all."""
+        """`prefix` is a digest of the system prompt. Returns it with the history added.
+
+        A model's signed reasoning is valid only after the very prefix that it was made for.
+        """
         self._history: list[Message] = []
         self._costs: list[int] = []
         for cell in self._cells():
             alternate = cell.current
             prefix = digest(prefix, input_text(cell))
-            intact = alternate.sent.get("prefix") == prefix
-            messages = cell_messages(cell, self._facts(cell), provider_data=intact)
+            facts = self._recalled.with_message(alternate)
+            messages = cell_messages(cell, facts, provider_data=alternate.sent.prefix == prefix)
             self._history += messages
             self._costs.append(message_tokens(messages))
             prefix = digest(prefix, alternate.id, result_digest(alternate))
@@ -171,56 +176,22 @@ class RequestBuilder:
     def _note_prefix(self, above: str) -> None:
         alternate = self._cell.current
         prefix = digest(above, input_text(self._cell))
-        if self._sent.get("prefix", prefix) != prefix:  # A trim in the middle of the turn.
+        if self._sent.prefix not in ("", prefix):  # A trim in the middle of the turn.
             alternate.messages[:] = [
                 replace(each, provider_data=None) if isinstance(each, AssistantMessage) else each
                 for each in alternate.messages
             ]
-        self._sent["prefix"] = prefix
-
-    def _gather(self, cells: list[Cell], prefix_changed: bool) -> list[TurnContext]:
-        chats = [cell.current for cell in cells if cell.kind is Kind.CHAT]
-        before = f"{chats[-1].text}\n{chats[-1].answer}" if chats else ""
-        alternate = self._cell.current
-        self._sent["after"] = next((each.id for each in chats[::-1] if "records" in each.sent), "")
-        contexts = []
-        for tools in self._tool_sets:
-            if type(tools).get_turn_context is AITools.get_turn_context:
-                if type(tools).on_withdraw is not AITools.on_withdraw:
-                    self._sent.setdefault("records", {})[record_key(tools)] = {}
-                continue
-            key = record_key(tools)
-            earlier = [
-                (each.id, each.sent["records"][key])
-                for each in chats
-                if key in each.sent.get("records", ())
-            ]
-            text = alternate.prompt or alternate.text or input_text(self._cell)
-            turn = Turn(alternate.id, text, before, earlier, prefix_changed, self.budget.notes)
-            if context := tools.get_turn_context(turn):
-                self._sent.setdefault("records", {})[key] = context.record
-                contexts.append(context)
-        return contexts
-
-    def _facts(self, cell: Cell) -> tuple[Fact, ...]:
-        key = cell.current.id
-        return tuple(fact for context in self._contexts for fact in context.facts.get(key, ()))
+        self._sent.prefix = prefix
 
     def _request(self) -> Request:
-        snapshots = [context.snapshot for context in self._contexts if context.snapshot]
-        notes = Snapshot(
-            tuple(fact for snapshot in snapshots for fact in snapshot.facts),
-            sum(snapshot.omitted for snapshot in snapshots),
-            tuple(line for snapshot in snapshots for line in snapshot.notepads),
-        )
-        own = cell_messages(self._cell, self._facts(self._cell), provider_data=True)
+        facts = self._recalled.with_message(self._cell.current)
         return replace(
             self._base,
-            messages=(*self._history, *own),
+            messages=(*self._history, *cell_messages(self._cell, facts, provider_data=True)),
             instructions=self._instructions,
-            notes=notes if snapshots else None,
-            current_facts=tuple(fact for each in self._contexts for fact in each.current),
-            time=self._sent["time"],
+            notes=self._recalled.snapshot,
+            current_facts=self._recalled.current,
+            time=self._sent.time,
         )
 
 

@@ -3,11 +3,13 @@
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mechanician import files, settings
+from mechanician import files
+from mechanician.ambient import ambient
+from mechanician.notepads import NotepadStore
 from mechanician.connectors.portable import legal_name
 from mechanician.errors import InputError
 from mechanician.events import Receipt
@@ -21,7 +23,7 @@ from mechanician.tools.declared import (
 )
 from mechanician.tools.functions import function_name, function_tool, is_marked
 from mechanician.tools.signatures import home_module
-from mechanician.tools.turn import Turn, TurnContext
+from mechanician.memory.turn import Turn, TurnContext
 
 _DIRECTORY, _AI_FILE, TOOL_FILE = "./instructions", "ai_instructions.md", "tool_instructions.json"
 
@@ -39,6 +41,18 @@ class AITools:
     tool_spec = ""  # the `--tools` value that loads this set, if any
     starts_slowly = False  # `get_tools` waits for something, so it is put off until needed
     reads_outside = True  # its results may hold words that are not the user's
+    touches_notes = False  # Each of its tools does, even one that declares no `note`.
+
+    # A set that has `get_turn_context` or `on_withdraw` joins each turn. Its record of the turn
+    # is saved under this key, which subclasses inherit. Set one if its class may be renamed.
+    record_key = ""
+    follows_notebook = False  # It has `on_withdraw`, so undoing an answer undoes its calls.
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        cls.follows_notebook = cls.on_withdraw is not AITools.on_withdraw
+        if cls.follows_notebook or cls.get_turn_context is not AITools.get_turn_context:
+            cls.record_key = cls.record_key or cls.__name__
 
     def get_ai_instructions(self) -> str:
         if self.ai_instructions is not None:
@@ -69,6 +83,14 @@ class AITools:
         """Why this one call should be put to the user first, if it should."""
         return None
 
+    def note_approval_reason(self, spec: ToolSpec, arguments: JsonObject) -> str | None:
+        """The same, asked only about a call that changes notes."""
+        return None
+
+    def get_open_notepads(self) -> Sequence[NotepadStore]:
+        """The notepads that what is said in the chat belongs to."""
+        return ()
+
     def get_turn_context(self, turn: Turn) -> TurnContext | None:
         """Notes to show the model with a message."""
         return None
@@ -80,6 +102,10 @@ class AITools:
     def on_restore(self, alternate_id: str, record: JsonObject) -> list[Receipt]:
         """Put back what `on_withdraw` took."""
         return []
+
+    def owns_record(self, record: JsonObject) -> bool:
+        """Whether this set should follow a change that another chat left unfinished."""
+        return False
 
     def warm_up_tools(self) -> None:
         """Begin slow set-up. The shell calls this in a background thread."""
@@ -112,7 +138,7 @@ class AITools:
         return [sys.modules.get(each.__module__) for each in classes]
 
     def _instruction_files(self, name: str) -> Iterator[Path]:
-        folders = home_folders(self) + ([Path.cwd()] if settings.working_folder_trusted else [])
+        folders = home_folders(self) + ([Path.cwd()] if ambient().folder_trusted else [])
         # A dangling link is there but broken, so it is reported and not passed over.
         return filter(os.path.lexists, instruction_paths(self, folders, name))
 

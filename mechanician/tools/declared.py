@@ -79,6 +79,7 @@ def parse_instruction(instruction: Json, source: object) -> ToolSpec:
         # A misplaced "confirm" must not let a tool run unasked.
         confirm=bool(instruction.get("confirm") or function.get("confirm")),
         examples=parse_examples(examples, f"{source}: {name}"),
+        note=str(instruction["note"]) if instruction.get("note") else None,
     )
 
 
@@ -104,6 +105,7 @@ def _is_example(example: Json) -> bool:
 def as_instruction(spec: ToolSpec) -> JsonObject:
     function = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
     extras = {"read_only": spec.read_only, "confirm": spec.confirm, "examples": [*spec.examples]}
+    extras["note"] = spec.note
     return {"type": "function", "function": function} | {k: v for k, v in extras.items() if v}
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from mechanician import files, settings
+from mechanician.ambient import ambient
 from mechanician.errors import InputError
 from mechanician.messages import JsonObject, ToolSpec
 from mechanician.tools.base import TOOL_FILE, AITools, home_folders, instruction_paths
@@ -85,7 +86,7 @@ def destination(owner: AITools) -> Path:
     folders = [*editable_folders(owner), Path.cwd()]
     paths = instruction_paths(owner, folders, owner.tool_instruction_file_name or TOOL_FILE)
     # A new file must not hide one that is in use.
-    in_use = (path for path in paths if path.exists() and settings.working_folder_trusted)
+    in_use = (path for path in paths if path.exists() and ambient().folder_trusted)
     return next(in_use, paths[0])
 
 

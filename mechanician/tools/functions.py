@@ -26,19 +26,21 @@ class _Options:
     confirm: bool = False
     examples: Json = ()
     timeout: float | None = None
+    note: str | None = None
 
 
 @overload
 def tool(function: Function, /) -> Function: ...
 @overload
 def tool(
-    *, read_only: bool = ..., confirm: bool = ..., examples: Json = ..., timeout: float | None = ...
+    *, read_only: bool = ..., confirm: bool = ..., examples: Json = ..., timeout: float | None = ..., note: str | None = ...
 ) -> Callable[[Function], Function]: ...
 def tool(function: Function | None = None, /, **options: Any) -> Any:
     """Offer a method or function to the model.
 
     `read_only` says that it changes nothing, `confirm` asks the user before each call,
     `examples` pairs phrasings with arguments for small models, and `timeout` is in seconds.
+    `note` says that it touches a note, and which of its arguments names that note.
     """
 
     def mark(function: Any) -> Any:
@@ -109,6 +111,7 @@ class FunctionTool(Tool):
             self._options.read_only or written.read_only,
             self._options.confirm or written.confirm,
             self._examples or written.examples,
+            written.note if self._options.note is None else self._options.note,
         )
 
     @functools.cached_property

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from mechanician import settings as trust
+from mechanician.ambient import ambient
 from mechanician.errors import InputError
 from mechanician.settings import Settings
 from mechanician.tools.base import AITools, FunctionTools
@@ -98,7 +98,7 @@ def _local_module(module_name: str, name: str) -> Path:
     missing = f"No module named {module_name!r} is installed"
     if not path:
         raise InputError(f"{missing}. Install it beside Mechanician, or name a file.")
-    if not trust.working_folder_trusted:
+    if not ambient().folder_trusted:
         raise InputError(f"{missing}, and this folder is not trusted. Name the file: {path}:{name}")
     return path.resolve()
 

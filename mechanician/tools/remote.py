@@ -1,4 +1,4 @@
-"""What tools that run elsewhere share: their options, and keeping secrets out of results."""
+"""What tools that run elsewhere share: their options, and choosing among them."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -49,20 +49,3 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
         number += 1
         candidate = f"{name[:58]}_{number}"
     return candidate
-
-
-def redact(text: str, secrets: Iterable[str]) -> str:
-    """The text without the secrets, whether plain or escaped for a URL, JSON or HTML."""
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        text = re.sub("".join(map(_spellings, secret)), "[secret]", text)
-    return text
-
-
-def _spellings(character: str) -> str:
-    if character.isascii() and character.isalnum():
-        return character
-    percent = quote(character, safe="", errors="replace").replace("%", "%(?:25)?")
-    if "%" not in percent:
-        percent = f"%{ord(character):02x}"
-    escapes = rf"\\{{0,7}}{re.escape(character)}|(?:\\{{1,4}}u[0-9a-f]{{4}}){{1,2}}|&#?\w{{1,8}};"
-    return rf"(?i:{percent}|{escapes}|\+)"

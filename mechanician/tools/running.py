@@ -4,81 +4,89 @@ import inspect
 import json
 import threading
 import time
-from collections.abc import Awaitable, Callable
-from functools import cache
+from collections.abc import Callable
+from contextvars import copy_context
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mechanician.cancelling import Cancellation
 from mechanician.errors import MechanicianError, ToolError
-from mechanician.messages import JsonObject, ToolCall, ToolResult
+from mechanician.messages import Effects, JsonObject, NoteRef, ToolCall, ToolResult
 from mechanician.text import well_formed
-from mechanician.tools.turn import CALLER, Caller
-
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+from mechanician.tools.awaiting import schedule
+from mechanician.tools.caller import Caller
 
 MAX_RESULT_CHARACTERS = 50_000
 
 
 class RunningCall:
     def __init__(
-        self, call: ToolCall, work: Callable[[], object], timeout: float, caller: Caller
+        self,
+        call: ToolCall,
+        work: Callable[[], object],
+        timeout: float,
+        caller: Caller,
+        declared: Effects,
     ) -> None:
-        self.call, self.caller, self._timeout = call, caller, timeout
+        """`declared` is what the tool is known to do before it runs."""
+        self.call, self.caller, self._timeout, self._declared = call, caller, timeout, declared
         self._deadline = time.monotonic() + timeout
         self._outcome: tuple[str, bool] | None = None
         self._done = threading.Event()
-        self.cancel: Callable[[], object] = lambda: None  # Only a coroutine can be stopped.
-        threading.Thread(target=self._run, args=[work], daemon=True).start()
+        self._woken = threading.Event()  # by its end, or by cancelling
+        self._stop: Callable[[], object] = lambda: None  # Only a coroutine can be stopped.
+        threading.Thread(target=copy_context().run, args=[self._run, work], daemon=True).start()
 
     def wait(self, seconds: float) -> bool:
         return self._done.wait(seconds)
 
-    def result(self, limit: int = MAX_RESULT_CHARACTERS) -> ToolResult:
-        self.wait(self._deadline - time.monotonic())
-        late = f"No result after {self._timeout:g} seconds. It may still take effect."
-        text, is_error = self._outcome or (late, True)
-        self.cancel()
+    def result(
+        self, limit: int = MAX_RESULT_CHARACTERS, cancellation: Cancellation | None = None
+    ) -> ToolResult:
+        cancellation = cancellation or Cancellation()
+        with cancellation.calling(self._woken.set):
+            self._woken.wait(self._deadline - time.monotonic())
+        if not self._outcome:
+            cancellation.check()
+            return self.abandon(
+                f"No result after {self._timeout:g} seconds. It may still take effect."
+            )
+        text, is_error = self._outcome
         if len(text) > limit:
             text = f"{text[:limit]}\n[Cut: these are {limit:,} of {len(text):,} characters.]"
-        return ToolResult(self.call.id, self.call.name, well_formed(text), is_error)
+        return ToolResult(self.call.id, self.call.name, well_formed(text), is_error, self._effects())
+
+    def abandon(self, message: str) -> ToolResult:
+        self._stop()
+        effects = replace(self._declared, outside=False)
+        return ToolResult(self.call.id, self.call.name, message, True, effects)
+
+    def _effects(self) -> Effects:
+        """What the tool reported of notes is more exact than what it declared."""
+        caller = self.caller
+        changed = [NoteRef(each.name, each.notepad) for each in caller.receipts if each.name]
+        notes = tuple(dict.fromkeys([*caller.notes, *changed]))
+        return Effects(
+            outside=self._declared.outside or caller.brings_outside,
+            notes=notes or self._declared.notes,
+            wrote=self._declared.wrote or bool(changed),
+        )
 
     def _run(self, work: Callable[[], object]) -> None:
-        CALLER.set(self.caller)
         try:
-            value = work()
-            if inspect.isawaitable(value):
-                value = self._await(value)
+            with self.caller.current():
+                value = work()
+                if inspect.isawaitable(value):
+                    future = schedule(value)
+                    self._stop = future.cancel
+                    value = future.result()
             self._outcome = _as_text(value), False
         except MechanicianError as error:
             self._outcome = str(error), True
         except BaseException as error:  # Even sys.exit() in a tool is only a result.
             self._outcome = f"{type(error).__name__}: {error}{_place(error)}", True
         self._done.set()
-
-    def _await(self, awaitable: Awaitable[object]) -> object:
-        import asyncio
-
-        async def finish() -> object:
-            return await awaitable
-
-        with _LOOP_LOCK:
-            future = asyncio.run_coroutine_threadsafe(finish(), _event_loop())
-        self.cancel = future.cancel
-        return future.result()
-
-
-_LOOP_LOCK = threading.Lock()
-
-
-@cache
-def _event_loop() -> "AbstractEventLoop":
-    """One loop for all async tools, so that they can keep connections between calls."""
-    import asyncio
-
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
+        self._woken.set()
 
 
 def _place(error: BaseException) -> str:

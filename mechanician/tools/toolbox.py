@@ -1,15 +1,20 @@
 """Several tool sets as one: their names, their shared instructions, and calls to them."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from mechanician.ambient import Ambient, ambient
+from mechanician.cancelling import Cancellation
 from mechanician.connectors.portable import LEGAL_NAME
 from mechanician.errors import InputError, MechanicianError, ToolClashError, ToolError
-from mechanician.messages import JsonObject, ToolCall, ToolResult
+from mechanician.memory.chat import ChatMemory
+from mechanician.messages import Effects, JsonObject, NoteRef, ToolCall, ToolResult
+from mechanician.sharing import hold, release
 from mechanician.tools.base import AITools, FunctionTools, implementation
+from mechanician.tools.caller import Caller
 from mechanician.tools.declared import Tool, declared_tool, parse_instruction
 from mechanician.tools.running import RunningCall, parse_arguments
-from mechanician.tools.turn import Caller
 
 ToolSource = AITools | Callable[..., object]
 
@@ -18,18 +23,34 @@ ToolSource = AITools | Callable[..., object]
 class Offered:
     tool: Tool
     owner: AITools
+    ambient: Ambient
 
     @property
-    def follows_notebook(self) -> bool:
-        """Whether its effects go when the answer that called it is withdrawn."""
-        return type(self.owner).on_withdraw is not AITools.on_withdraw
+    def touches_notes(self) -> bool:
+        return self.owner.touches_notes or self.tool.spec.note is not None
+
+    @property
+    def writes_notes(self) -> bool:
+        return self.touches_notes and not self.tool.spec.read_only
+
+    def declared_notes(self, arguments: JsonObject) -> tuple[NoteRef, ...]:
+        name = arguments.get(self.tool.spec.note or "")
+        return (NoteRef(name if isinstance(name, str) else ""),) if self.touches_notes else ()
 
     def start(self, call: ToolCall, arguments: JsonObject, caller: Caller) -> RunningCall:
         timeout = self.tool.timeout or self.owner.tool_timeout
-        return RunningCall(call, lambda: self.tool.run(arguments), timeout, caller)
+        declared = Effects(
+            outside=self.owner.reads_outside,
+            notes=self.declared_notes(arguments),
+            wrote=self.writes_notes,
+        )
+        with self.ambient.applied():
+            return RunningCall(call, lambda: self.tool.run(arguments), timeout, caller, declared)
 
 
 class Toolbox:
+    """Its tool sets always run in the `Ambient` that it was made in."""
+
     def __init__(
         self,
         sources: ToolSource | Iterable[ToolSource] | None = None,
@@ -38,37 +59,53 @@ class Toolbox:
         if isinstance(sources, AITools) or callable(sources):
             sources = [sources]
         self.sets = [_as_set(source) for source in {id(s): s for s in sources or ()}.values()]
+        self.ambient = ambient()
+        self.memory = ChatMemory(self.sets, self.ambient)
         self.tool_instructions = tool_instructions
         self.tools: dict[str, Offered] = {}
         self._guidance: dict[int, str] = {}
         self._starting = list(self.sets)
+        self._lock = threading.Lock()
         for each in self.sets:
             if not each.starts_slowly:
                 self._add(each)
         for instruction in tool_instructions:
             self._declare(instruction)
+        self._hold()
 
     @property
     def is_starting(self) -> bool:
         return any(each.starts_slowly for each in self._starting)
 
-    def finish_starting(self) -> list[str]:
+    def swap(self, old: Iterable[AITools], new: Iterable[AITools]) -> None:
+        """Put sets in place of others, and read all their tools anew. A clash changes nothing."""
+        leaving = {id(each): each for each in old}
+        sets = [each for each in self.sets if id(each) not in leaving]
+        place = next((n for n, each in enumerate(self.sets) if id(each) in leaving), len(sets))
+        sets[place:place] = new
+        with self.ambient.applied():
+            fresh = Toolbox(sets, self.tool_instructions)
+        self.sets[:] = fresh.sets
+        self.tools, self._guidance, self._starting = fresh.tools, {}, fresh._starting
+        self._hold()
+        fresh._release(fresh.sets)
+        self._release(leaving[key] for key in leaving.keys() - map(id, sets))
+
+    def warm_up(self) -> None:
+        with self.ambient.applied():
+            for each in self.sets:
+                each.warm_up_tools()
+
+    def finish_starting(self, cancellation: Cancellation | None = None) -> list[str]:
         """Wait for slow sets, and make the schemas. Returns why any set is left out."""
+        self._hold()  # It may be in use again after `close`.
+        if cancellation and self.is_starting:
+            return cancellation.wait_for(self.finish_starting)
         problems = []
-        while self._starting:
-            owner = self._starting[0]
-            try:
-                if owner.starts_slowly:
-                    self._add(owner)
-                self._guidance[id(owner)] = owner.get_ai_instructions().strip()
-                _ = [each.tool.spec for each in self.tools.values() if each.owner is owner]
-            except MechanicianError as error:
-                if not (owner.tool_spec or owner.starts_slowly):
-                    raise  # A program's own tools are its own to fix.
-                problems.append(f"Going on without the tools {_label(owner)}. {error}")
-                self._guidance.pop(id(owner), None)
-                self.tools = {n: each for n, each in self.tools.items() if each.owner is not owner}
-            del self._starting[0]
+        with self._lock, self.ambient.applied():
+            while self._starting:
+                problems += self._start(self._starting[0])
+                del self._starting[0]
         return problems
 
     def guidance(self, offered: Iterable[Offered]) -> str:
@@ -87,8 +124,30 @@ class Toolbox:
         return offered.start(call, arguments, caller or Caller()).result()
 
     def close(self) -> None:
+        self._release(self.sets)
+
+    def _hold(self) -> None:
         for each in self.sets:
-            each.close_tools()
+            hold(each, self)
+
+    def _release(self, sets: Iterable[AITools]) -> None:
+        for each in sets:
+            if release(each, self):
+                each.close_tools()
+
+    def _start(self, owner: AITools) -> list[str]:
+        try:
+            if owner.starts_slowly:
+                self._add(owner)
+            self._guidance[id(owner)] = owner.get_ai_instructions().strip()
+            _ = [each.tool.spec for each in self.tools.values() if each.owner is owner]
+        except MechanicianError as error:
+            if not (owner.tool_spec or owner.starts_slowly):
+                raise  # A program's own tools are its own to fix.
+            self._guidance.pop(id(owner), None)
+            self.tools = {n: each for n, each in self.tools.items() if each.owner is not owner}
+            return [f"Going on without the tools {_label(owner)}. {error}"]
+        return []
 
     def _add(self, owner: AITools) -> None:
         added: dict[str, Offered] = {}
@@ -105,19 +164,20 @@ class Toolbox:
                     f"{_label(owner)}. Rename one, leave one set out, or give an OpenAPI or MCP "
                     "set a prefix, as in openapi:URL,prefix=my_"
                 )
-            added[name] = Offered(tool, owner)
+            added[name] = Offered(tool, owner, self.ambient)
         self.tools |= added
 
     def _declare(self, instruction: JsonObject) -> None:
         spec = parse_instruction(instruction, "tool_instructions")
         if known := self.tools.get(spec.name):
-            spec = replace(spec, confirm=spec.confirm or known.tool.spec.confirm)
+            own = known.tool.spec
+            spec = replace(spec, confirm=spec.confirm or own.confirm, note=spec.note or own.note)
             tool = Tool(spec, known.tool.run, known.tool.timeout)
-            self.tools[spec.name] = Offered(tool, known.owner)
+            self.tools[spec.name] = replace(known, tool=tool)
             return
         for owner in self.sets:
             if method := implementation(owner, spec.name):
-                self.tools[spec.name] = Offered(declared_tool(spec, method), owner)
+                self.tools[spec.name] = Offered(declared_tool(spec, method), owner, self.ambient)
                 return
         raise InputError(
             f"tool_instructions declares {spec.name}, but no tool set has a method of that name."

@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 from mechanician.errors import InputError, ToolError
 from mechanician.tools.openapi import OpenAPIAITools
 from mechanician.tools.openapi.schemas import MAX_SCHEMA_CHARACTERS
-from mechanician.web import check_reachable
+from mechanician.web.addresses import check_reachable
 
 YAML = """\
 openapi: 3.0.3

@@ -12,7 +12,7 @@ from mechanician.connectors.scripted import ScriptedConnector, tool_call
 from mechanician.errors import InputError, ToolError
 from mechanician.settings import load_settings
 from mechanician.tools.openapi import OpenAPIAITools, load_openapi
-from mechanician.tools.remote import redact
+from mechanician.secrets import redact
 
 SECRET = 'sam:Zq7/+é "&=Wx9'
 SCHEMES = {

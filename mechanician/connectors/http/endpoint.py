@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from mechanician.connectors.providers import Provider, first_set
 from mechanician.errors import InputError
-from mechanician.web import is_direct
+from mechanician.web.addresses import is_direct
 
 if TYPE_CHECKING:
     import httpx2
@@ -72,24 +72,17 @@ class Endpoint:
 
     def http_client(self) -> "httpx2.Client":
         """Follows no redirect, so the key and the chat go to this address alone."""
-        import ssl
-
         import httpx2
 
-        plain = self.url.lower().startswith("http:")
-        return httpx2.Client(
-            timeout=httpx2.Timeout(self.stall_seconds, connect=self.connect_seconds),
-            limits=httpx2.Limits(keepalive_expiry=60),  # long enough to read and type a reply
-            # Loading certificates is slow, and plain HTTP never uses them.
-            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,
-            trust_env=not is_direct(self.url),
-        )
+        from mechanician.web.client import new_client
+
+        return new_client(httpx2.Timeout(self.stall_seconds, connect=self.connect_seconds))
 
 
 def _ollama_url(host: str) -> str:
     """OLLAMA_HOST is often a bare host, a bare port, or the address that the server binds."""
     if "://" not in host:
-        host = f"http://{'127.0.0.1' * host.startswith(':')}{host}"
+        host = f"http://127.0.0.1{host}" if host.startswith(":") else f"http://{host}"
         if (parts := urlsplit(host)).port is None:
             host = parts._replace(netloc=f"{parts.netloc}:11434").geturl()
     return host.replace("//0.0.0.0", "//127.0.0.1").removesuffix("/v1") + "/v1"

@@ -1,6 +1,5 @@
 """What every connector over HTTP shares: its settings, its client, the stream and its faults."""
 
-import gc
 import json
 import threading
 from abc import abstractmethod
@@ -69,8 +68,7 @@ class HostedConnector(Connector):
     def client(self) -> Any:
         with self._lock:
             if self._client is None:
-                with _collector_paused():
-                    self._client = self._open_client()
+                self._client = self._open_client()
             return self._client
 
     def warm_up(self) -> None:
@@ -247,17 +245,3 @@ def _events(response: "httpx2.Response") -> Iterator[Iterator[JsonObject]]:
 def _drain(chunks: Iterator[bytes], response: "httpx2.Response") -> None:
     with suppress(Exception), closing(response):
         next(chunks, None)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Importing an SDK makes no garbage, yet collecting meanwhile adds a fifth to its time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if gc.get_freeze_count():  # The program froze its own imports, so it wants these too.
-            gc.freeze()
-        if enabled:
-            gc.enable()

@@ -21,6 +21,9 @@ from mechanician.errors import ContextOverflowError, ModelError, RequestRejected
 from mechanician.events import Progress
 from mechanician.messages import JsonObject, Reply, Request
 from mechanician.text import one_line
+from mechanician.web.client import hang_up
+from mechanician.cancelling import on_cancel
+from functools import partial
 
 CHAT_SLOT, DECISION_SLOT = 0, 1  # each keeps the last prompt it read
 MAX_REPLY_TOKENS = 2048
@@ -123,13 +126,14 @@ class LlamaServer:
             connector.close()
 
     def call(self, path: str, body: JsonObject | None = None) -> JsonObject:
-        """One JSON request. Leaving it early, as Ctrl-C does, cancels the work."""
+        """One JSON request. Hanging up cancels the work."""
         headers = {"Authorization": f"Bearer {self.api_key}"}
         try:
             with closing(HTTPConnection(self._address.removeprefix("http://"))) as connection:
                 data = None if body is None else json.dumps(body)
                 connection.request("POST" if data else "GET", path, data, headers)
-                answer: JsonObject = json.load(connection.getresponse())
+                with on_cancel(partial(hang_up, connection.sock)):
+                    answer: JsonObject = json.load(connection.getresponse())
         except (OSError, HTTPException, ValueError) as error:
             raise ModelError(_STOPPED) from error
         match answer.get("error"):

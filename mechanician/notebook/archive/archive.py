@@ -3,9 +3,9 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,42 +13,18 @@ from typing import TYPE_CHECKING
 from mechanician import files
 from mechanician.database import Database
 from mechanician.errors import InputError
-from mechanician.notebook.cells import Cell, new_id, now
-from mechanician.notebook.codec import cell_from_json, cell_to_json, settings_from_json
-from mechanician.notebook.notebook import Notebook, Shift, Unsaved
-from mechanician.text import well_formed
+from mechanician.notebook.archive import homes, tables
+from mechanician.notebook.archive.inputs import Inputs
+from mechanician.notebook.boundary import Boundary, OpenNotepad, from_label
+from mechanician.notebook.cells import ASKS_MODEL, Cell, now
+from mechanician.notebook.notebook import Notebook
+from mechanician.notebook.saving import Seen, Shift, Unsaved
+from mechanician.notebook.undo import UndoHistory
 
 if TYPE_CHECKING:
     from mechanician.notebook.archive.search import ChatIndex, Hit
-    from mechanician.notebook.imports.jsonl import Imported
+    from mechanician.notebook.imports.saving import Imported
     from mechanician.recall import Progress
-
-FORMAT_VERSION = 1
-
-_TABLES = (
-    """CREATE TABLE chats (
-        id TEXT PRIMARY KEY, name TEXT, created_at TEXT, updated_at TEXT,
-        recency INTEGER, details TEXT, revision INTEGER)""",
-    "CREATE INDEX chats_by_recency ON chats (recency)",
-    """CREATE TABLE cells (
-        row INTEGER PRIMARY KEY, chat TEXT, id TEXT, position INTEGER, data TEXT,
-        UNIQUE (chat, id))""",
-    "CREATE INDEX cells_in_order ON cells (chat, position)",
-    "CREATE TABLE shifts (alternate TEXT UNIQUE, restore INTEGER, records TEXT)",
-    "CREATE TABLE inputs (text TEXT, chat TEXT)",
-    "CREATE TABLE imported (source TEXT, chat TEXT, cell TEXT, fingerprint TEXT)",
-    "CREATE INDEX imported_by_source ON imported (source)",
-    # The cells that changed since search last looked.
-    "CREATE TABLE unindexed (row INTEGER PRIMARY KEY)",
-    *(
-        f"""CREATE TRIGGER cell_{change} AFTER {change} ON cells BEGIN
-        INSERT INTO unindexed VALUES ({version}.row) ON CONFLICT DO NOTHING; END"""
-        for change, version in (("insert", "new"), ("update", "new"), ("delete", "old"))
-    ),
-    """CREATE TRIGGER notepads_update AFTER UPDATE ON chats
-    WHEN json_extract(old.details, '$.notepads') != json_extract(new.details, '$.notepads') BEGIN
-    INSERT INTO unindexed SELECT row FROM cells WHERE chat = new.id ON CONFLICT DO NOTHING; END""",
-)
 
 
 @dataclass(frozen=True)
@@ -61,60 +37,75 @@ class ChatSummary:
 
 class Archive:
     def __init__(self, path: str | Path | None = None) -> None:
-        self.path = Path(path) if path else files.data_dir() / "chats.db"
-        self._revisions: dict[str, int] = {}  # each chat's, if only this object has changed it
+        self.path = Path(path).absolute() if path else files.data_dir() / "chats.db"
 
     @cached_property
-    def _database(self) -> Database:
-        return Database(self.path, FORMAT_VERSION, _create_tables)
+    def database(self) -> Database:
+        return Database(self.path, tables.VERSION, tables.create, tables.upgrade)
 
     @cached_property
-    def _index(self) -> "ChatIndex":
+    def index(self) -> "ChatIndex":
         from mechanician.notebook.archive.search import ChatIndex
 
-        return ChatIndex(self._database)
+        return ChatIndex(self.database)
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.database)
+
+    @property
+    def drafts(self) -> Path:
+        """The folder for the files of `/edit`, where forgetting can find them."""
+        return self.path.with_suffix(".edits")
 
     def keep(self, notebook: Notebook) -> Notebook:
-        """Save this notebook now and at each change. It also takes on any unfinished shifts."""
-        if self._holds_more_than(notebook):
-            notebook.id = new_id()  # Such as an old export: the saved chat stays as it is.
+        """Save this notebook now and at each change. A copy of a saved chat becomes its own."""
+        if isinstance(notebook.saver, Archive) and notebook.saver.path == self.path:
+            notebook.saver = self
+            return notebook
+        notebook.seen = Seen()
+        if self.path.exists():
+            with self.database.read() as db:
+                written = homes.last_written(db, notebook)
+                is_taken = tables.revision(db, notebook.id) > 0
+                notebook.seen.erasure = tables.last_erasure(db)
+            if written is not None and is_taken:
+                return self._reopen(notebook, written)
+            if is_taken:
+                notebook.renew_ids()
         notebook.saver = self
         if notebook.cells:
             notebook.replace_cells([*notebook.cells])
-        notebook.pending = self._shifts()
         return notebook
 
     def load(self, chat_id: str) -> Notebook:
         """The chat with this id, or the only one whose id starts so."""
-        with self._database.read() as db:
-            chat_id = self._full_id(db, chat_id)
-            query = "SELECT created_at, details, revision FROM chats WHERE id = ?"
-            created_at, details, self._revisions[chat_id] = db.execute(query, [chat_id]).fetchone()
-            query = "SELECT data FROM cells WHERE chat = ? ORDER BY position, row"
-            cells = [cell_from_json(json.loads(data)) for (data,) in db.execute(query, [chat_id])]
-        details = json.loads(details)
-        details["settings"] = settings_from_json(details["settings"])
-        notebook = Notebook(cells, id=chat_id, created_at=created_at, **details)
-        notebook.saver, notebook.pending = self, self._shifts()
+        with self.database.read() as db:
+            notebook = tables.read_chat(db, _full_id(db, chat_id))
+            notebook.pending = tables.read_shifts(db, "chat IN (?, '')", notebook.id)
+        notebook.saver = self
         return notebook
 
-    def changed_elsewhere(self, notebook: Notebook) -> bool:
-        """Whether another process has edited, scrubbed or deleted a chat since it was loaded."""
-        if notebook.id not in self._revisions:
-            return False
-        with self._database.read() as db:
-            return _revision(db, notebook.id) != self._revisions[notebook.id]
-
     def chats(self, limit: int = -1, notepad: str | None = None) -> list[ChatSummary]:
-        """The most recently used first: all, or those that used a notepad."""
+        """The most recently used first: all, or those that used a notepad of this name."""
         if not self.path.exists():
             return []
         query = """SELECT id, name, updated_at, (SELECT count(*) FROM cells WHERE chat = chats.id)
             FROM chats WHERE EXISTS (SELECT 1 FROM cells WHERE chat = chats.id)
             AND (?1 IS NULL OR ?1 IN (SELECT value FROM json_each(details, '$.notepads')))
             ORDER BY recency DESC LIMIT ?2"""
-        with self._database.read() as db:
+        with self.database.read() as db:
             return [ChatSummary(*row) for row in db.execute(query, [notepad, limit])]
+
+    def last_chat(self, within: Boundary) -> Notebook | None:
+        """The most recently used chat that ended among these notepads."""
+        if not self.path.exists():
+            return None
+        with self.database.read() as db:
+            for chat_id, label in db.execute("SELECT id, notepads FROM chats ORDER BY recency DESC"):
+                if within.finds(from_label(label)):
+                    return self.load(chat_id)
+        return None
 
     def search(
         self,
@@ -123,200 +114,196 @@ class Archive:
         notepads: Collection[str] | None = None,
         exclude_chat: str | None = None,
     ) -> list["Hit"]:
-        """The best cells, of every chat or of those that used one of `notepads`."""
+        """The best cells of every chat, or those for which one of `notepads` was open."""
+
+        def named(open_then: Sequence[OpenNotepad]) -> bool:
+            return any(each.name in (notepads or ()) for each in open_then)
+
         if not self.path.exists():
             return []
-        return self._index.search(query, limit, notepads, exclude_chat)
+        return self.index.search(query, limit, None if notepads is None else named, exclude_chat)
 
     def embed(self, progress: "Progress | None" = None) -> None:
         """Prepare every chat for search by meaning, if that model is to be had."""
         if self.path.exists():
-            self._index.embed(progress)
+            self.index.embed(progress)
 
-    def import_chats(self, path: str | Path, notepads: Sequence[str] = ("default",)) -> "Imported":
-        """Add the chats in a JSON Lines file, as ones that used `notepads`. All or nothing."""
-        from mechanician.notebook.imports.jsonl import Imported, place, read_chats
+    def import_chats(
+        self, path: str | Path, notepads: Sequence[str | OpenNotepad] = ("default",)
+    ) -> "Imported":
+        """Add the chats in a JSON Lines file, for the models of `notepads`. All or nothing."""
+        from mechanician.notebook.imports.jsonl import read_chats
+        from mechanician.notebook.imports.saving import save_chats
 
-        chats, imported = read_chats(Path(path)), Imported()
-        index = self._index  # Its tables must outlast a failed import.
-        with self._database.write() as db:
-            for source, lines in chats.items():
-                chat_id, cells, known = place(db, source, lines)
-                if known:
-                    notebook = self.load(chat_id)
-                else:
-                    notebook = Notebook(cells, id=chat_id, created_at=cells[0].current.created_at)
-                notebook.notepads = list(dict.fromkeys([*notebook.notepads, *notepads]))
-                _write(db, notebook, Unsaved({cell.id: cell for cell in cells}))
-                _date_import(db, chat_id, lines[-1].cell.current.created_at)
-                imported.chats += bool(cells)
-                imported.messages += len(cells)
-                imported.known += len(lines) - len(cells)
-                imported.renamed += not known and chat_id != source
+        chats = read_chats(Path(path))
+        index = self.index  # Its tables must outlast a failed import.
+        with self.database.write() as db:
+            imported = save_chats(db, chats, notepads)
             index.catch_up()
         return imported
 
     def delete(self, *chat_ids: str) -> None:
         """Erase chats, and what was typed in them, from the file's bytes. Notes stay."""
-        with self._database.write() as db:
+        with self.database.write() as db:
             notebooks = [self.load(chat_id) for chat_id in chat_ids]
-            ids = json.dumps([notebook.id for notebook in notebooks])
-            for table in ("cells", "imported", "inputs", "chats"):
+            ids = [notebook.id for notebook in notebooks]
+            for table in ("cells", "imported", "inputs", "homes", "chats"):
                 column = "id" if table == "chats" else "chat"
                 query = f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))"
-                db.execute(query, [ids])
-            typed = {a.text for each in notebooks for cell in each.cells for a in cell.alternates}
-            self.rewrite_inputs(lambda text: "" if text.strip() in typed else text)
+                db.execute(query, [json.dumps(ids)])
+            typed = {each.text for notebook in notebooks for each in notebook.alternates}
+            self.inputs.edit(lambda text, *_: "" if text.strip() in typed else text)
+            self.note_erasure(ids)
         self.scrub()
 
-    def rewrite(
-        self, clues: Collection[str], edit: Callable[[Notebook], list[Cell] | None]
-    ) -> None:
-        """Edit each chat whose JSON holds one of these lower-case words, keeping its date.
+    def containing(self, is_wanted: Callable[[str], bool]) -> Iterator[Notebook]:
+        """Each chat that has a cell whose JSON is wanted. Changes to it are not saved."""
+        with self.database.read() as db:
+            rows = db.execute("SELECT chat, data FROM cells")
+            for chat_id in dict.fromkeys(chat for chat, data in rows if is_wanted(data)):
+                yield tables.read_chat(db, chat_id)
 
-        `edit` returns the cells that it changed, or None to save nothing.
-        """
-        query = "SELECT chat, data FROM cells UNION ALL SELECT id, details FROM chats"
-        with self._database.write() as db:
-            texts = ((chat, data.lower()) for chat, data in db.execute(query))
-            for chat in {chat for chat, text in texts if any(map(text.__contains__, clues))}:
-                notebook = self.load(chat)
-                notebook.saver = None
-                if (cells := edit(notebook)) is not None:
-                    _write(db, notebook, Unsaved({cell.id: cell for cell in cells}))
+    def rewrite(self, notebook: Notebook, cells: Iterable[Cell]) -> None:
+        """Save changes to a chat without counting that as using it."""
+        with self.database.write() as db:
+            tables.write_chat(db, notebook, Unsaved({cell.id: cell for cell in cells}))
 
-    def rewrite_inputs(self, edit: Callable[[str], str]) -> None:
-        """Edit the input history. An input that becomes empty is dropped."""
-        with self._database.write() as db:
-            for row, text in db.execute("SELECT rowid, text FROM inputs").fetchall():
-                if (edited := edit(text)) != text:
-                    db.execute("UPDATE inputs SET text = ? WHERE rowid = ?", [edited, row])
-            db.execute("DELETE FROM inputs WHERE text = ''")
+    def note_erasure(self, subjects: Iterable[str]) -> None:
+        """Have open chats drop their copies. A subject is a chat's id or a notepad's key."""
+        with self.database.write() as db:
+            db.executemany("INSERT INTO erasures (subject) VALUES (?)", zip(subjects))
 
     def scrub(self) -> None:
-        """Leave no deleted or replaced text in the file's bytes."""
-        with self._database.write() as db:  # Open shells then drop what they hold in memory.
-            db.execute("UPDATE chats SET revision = revision + 1")
-        self._index.purge()
-        self._database.scrub()
+        """Leave no erased text in the file's bytes. This also finishes a scrub that was cut."""
+        if not self.path.exists():
+            return
+        with self.database.read() as db:
+            (owed,) = db.execute("SELECT max(row) FROM erasures WHERE NOT scrubbed").fetchone()
+        if owed:
+            self.index.purge()
+            self.database.scrub()
+            with self.database.write() as db:
+                db.execute("UPDATE erasures SET scrubbed = 1 WHERE row <= ?", [owed])
+
+    def last_erasure(self) -> int:
+        if not self.path.exists():
+            return 0
+        with self.database.read() as db:
+            return tables.last_erasure(db)
+
+    def lives_in_home(self, notebook: Notebook) -> bool:
+        """Whether a saved chat lives in the file that this notebook was read from."""
+        if not self.path.exists():
+            return False
+        with self.database.read() as db:
+            return homes.last_written(db, notebook) is not None
+
+    def home_of(self, chat_id: str) -> Path | None:
+        with self.database.read() as db:
+            return homes.path_of(db, chat_id)
+
+    def close(self) -> None:
+        vars(self).pop("index", None)
+        if database := vars(self).pop("database", None):
+            database.close()
+
+    # The rest is what a notebook calls.
 
     def save(self, notebook: Notebook, unsaved: Unsaved) -> None:
         if not (notebook.cells or unsaved.removed):
             return
-        with self._database.write() as db:
-            seen = self._revisions.get(notebook.id, _revision(db, notebook.id))
-            _write(db, notebook, unsaved)
+        with self.database.write() as db:
+            if _was_erased_from(db, notebook):
+                _take_erasures(db, notebook)
+            tables.write_chat(db, notebook, unsaved)
             db.execute(
                 """UPDATE chats SET updated_at = ?,
                 recency = max(?, (SELECT max(recency) + 1 FROM chats)) WHERE id = ?""",
                 [now(), time.time_ns() // 1000, notebook.id],
             )
-            db.executemany(
-                "INSERT OR REPLACE INTO shifts VALUES (?, ?, ?)",
-                [(s.alternate_id, s.restore, json.dumps(s.records)) for s in unsaved.shifts],
-            )
-        self._revisions[notebook.id] = seen + 1
+            seen = Seen(notebook.seen.revision + 1, tables.last_erasure(db))
+        notebook.seen = seen
+
+    def catch_up(self, notebook: Notebook) -> str:
+        if not self.path.exists():
+            return ""
+        with self.database.read() as db:
+            if _was_erased_from(db, notebook):
+                notebook.history.drop_text()
+            notebook.seen.erasure = tables.last_erasure(db)
+            revision = tables.revision(db, notebook.id)
+            if revision == notebook.seen.revision:
+                return ""
+            if not revision:
+                notebook.become(Notebook(settings=notebook.settings))
+                notebook.seen.erasure = tables.last_erasure(db)
+                return "This chat was deleted elsewhere, so this is a new one."
+            size = len(notebook.cells)
+            notebook.become(tables.read_chat(db, notebook.id))
+        return "" if len(notebook.cells) == size else "This chat was changed elsewhere."
+
+    def written_home(self, notebook: Notebook) -> None:
+        with self.database.write() as db:
+            homes.record(db, notebook, notebook.cells)
 
     def settle(self, shift: Shift) -> None:
-        with self._database.write() as db:
-            query = "DELETE FROM shifts WHERE alternate = ? AND restore = ?"
-            db.execute(query, [shift.alternate_id, shift.restore])
+        with self.database.write() as db:
+            query = "DELETE FROM shifts WHERE alternate = ? AND key = ? AND restore = ?"
+            db.execute(query, [shift.alternate_id, shift.record_key, shift.restore])
 
-    def inputs(self, limit: int = 10_000) -> list[str]:
-        """What was typed in the shell, newest first."""
+    def shifts_of_others(self, notebook: Notebook) -> list[Shift]:
         if not self.path.exists():
             return []
-        with self._database.read() as db:
-            query = "SELECT text FROM inputs ORDER BY rowid DESC LIMIT ?"
-            return [text for (text,) in db.execute(query, [limit])]
+        with self.database.read() as db:
+            return tables.read_shifts(db, "chat != ?", notebook.id)
 
-    def add_input(self, text: str, chat_id: str | None = None) -> None:
-        """Deleting the chat that it was typed in deletes it too."""
-        with self._database.write() as db:
-            db.execute("INSERT INTO inputs VALUES (?, ?)", [well_formed(text), chat_id])
-
-    def close(self) -> None:
-        vars(self).pop("_index", None)
-        if database := vars(self).pop("_database", None):
-            database.close()
-
-    def _holds_more_than(self, notebook: Notebook) -> bool:
-        if not self.path.exists():
-            return False
-        query = """SELECT json_extract(value, '$.id') FROM cells, json_each(data, '$.alternates')
-            WHERE chat = ?"""
-        with self._database.read() as db:
-            saved = {key for (key,) in db.execute(query, [notebook.id])}
-        return not saved <= {each.id for cell in notebook.cells for each in cell.alternates}
-
-    def _shifts(self) -> list[Shift]:
-        if not self.path.exists():
-            return []
-        with self._database.read() as db:
-            rows = db.execute("SELECT * FROM shifts ORDER BY rowid").fetchall()
-        return [Shift(key, bool(restore), json.loads(records)) for key, restore, records in rows]
-
-    @staticmethod
-    def _full_id(db: sqlite3.Connection, start: str) -> str:
-        query = "SELECT id FROM chats WHERE id >= ? AND id < ? ORDER BY id LIMIT 2"
-        found: list[str] = [row[0] for row in db.execute(query, [start, start + "\U0010ffff"])]
-        if start and (len(found) == 1 or start in found):
-            return found[0]
-        problem = "Several chats start with" if found else "No chat has the id"
-        raise InputError(f"{problem} {start!r}. See: mechanician chats list")
+    def _reopen(self, from_file: Notebook, written: homes.Written) -> Notebook:
+        saved = self.load(from_file.id)
+        saved.title, saved.settings = from_file.title, from_file.settings
+        as_in_file = deepcopy(from_file.cells)
+        cells = homes.merged(saved.cells, from_file.cells, written)
+        if cells is not saved.cells:
+            with self.database.write() as db:
+                saved.replace_cells(cells)
+                homes.record(db, from_file, as_in_file)
+        from_file.become(saved)
+        from_file.saver, from_file.pending = self, saved.pending
+        from_file.history = UndoHistory(from_file)
+        return from_file
 
 
-def _create_tables(db: sqlite3.Connection) -> None:
-    for statement in _TABLES:
-        db.execute(statement)
+def _full_id(db: sqlite3.Connection, start: str) -> str:
+    query = "SELECT id FROM chats WHERE id >= ? AND id < ? ORDER BY id LIMIT 2"
+    found: list[str] = [row[0] for row in db.execute(query, [start, start + "\U0010ffff"])]
+    if start and (len(found) == 1 or start in found):
+        return found[0]
+    problem = "Several chats start with" if found else "No chat has the id"
+    raise InputError(f"{problem} {start!r}. See: mechanician chats list")
 
 
-def _date_import(db: sqlite3.Connection, chat_id: str, last_message: str) -> None:
-    """By its own time, so that an old chat does not become the one to continue."""
-    recency = int(min(datetime.fromisoformat(last_message).timestamp(), time.time()) * 10**6)
-    query = "UPDATE chats SET updated_at = ?1, recency = ?2 WHERE id = ?3 AND recency < ?2"
-    db.execute(query, [last_message, recency, chat_id])
+def _was_erased_from(db: sqlite3.Connection, notebook: Notebook) -> bool:
+    """Whether an erasure since the notebook last looked may concern text that it holds."""
+    query = "SELECT subject FROM erasures WHERE row > ?"
+    subjects = {subject for (subject,) in db.execute(query, [notebook.seen.erasure])}
+    if not subjects or notebook.id in subjects:
+        return bool(subjects)
+    cells = (*notebook.cells, *notebook.history.removed_cells)
+    notepads = (each for cell in cells for version in cell.alternates for each in version.notepads)
+    return any(each.key in subjects for each in notepads)
 
 
-def _revision(db: sqlite3.Connection, chat_id: str) -> int:
-    query = "SELECT coalesce(max(revision), 0) FROM chats WHERE id = ?"
-    return int(db.execute(query, [chat_id]).fetchone()[0])
-
-
-def _write(db: sqlite3.Connection, notebook: Notebook, unsaved: Unsaved) -> None:
-    _save_details(db, notebook)
-    _save_cells(db, notebook, unsaved)
-
-
-def _save_details(db: sqlite3.Connection, notebook: Notebook) -> None:
-    details = {
-        "title": notebook.title,
-        "settings": notebook.settings.given(),
-        "notepads": notebook.notepads,
-        "tools": notebook.tools,
-        "code": notebook.code,
-    }
-    db.execute(
-        """INSERT INTO chats VALUES (?1, ?2, ?3, ?3, 0, ?4, 1)
-        ON CONFLICT (id) DO UPDATE SET name = ?2, details = ?4, revision = revision + 1""",
-        [notebook.id, notebook.name, notebook.created_at, json.dumps(details)],
-    )
-
-
-def _save_cells(db: sqlite3.Connection, notebook: Notebook, unsaved: Unsaved) -> None:
-    db.executemany(
-        "DELETE FROM cells WHERE chat = ? AND id = ?",
-        [(notebook.id, key) for key in unsaved.removed - unsaved.cells.keys()],
-    )
-    # One row a cell, so that two shells in one chat add to it without overwriting each other.
-    db.executemany(
-        """INSERT INTO cells (chat, id, position, data)
-        VALUES (?1, ?2, (SELECT coalesce(max(position), 0) + 1 FROM cells WHERE chat = ?1), ?3)
-        ON CONFLICT (chat, id) DO UPDATE SET data = ?3""",
-        [(notebook.id, key, json.dumps(cell_to_json(c))) for key, c in unsaved.cells.items()],
-    )
-    if unsaved.reordered:
-        db.executemany(
-            "UPDATE cells SET position = ?1 WHERE chat = ?2 AND id = ?3 AND position != ?1",
-            [(position, notebook.id, cell.id) for position, cell in enumerate(notebook.cells)],
-        )
+def _take_erasures(db: sqlite3.Connection, notebook: Notebook) -> None:
+    """Put the saved alternates in place of those in memory, which stops one being answered."""
+    notebook.history.drop_text()
+    if not tables.revision(db, notebook.id):
+        return
+    saved = tables.read_chat(db, notebook.id)
+    erased = {each.id: each for each in saved.alternates}
+    for cell in notebook.cells:
+        for position, held in enumerate(cell.alternates):
+            newer = erased.get(held.id, held)
+            output_is_unsaved = cell.kind not in ASKS_MODEL and held.output and not newer.output
+            if not output_is_unsaved:
+                cell.alternates[position] = newer
+    notebook.title = saved.title
+    notebook.forget_digests()

@@ -2,12 +2,14 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from dataclasses import dataclass
 
 from mechanician.database import Database
 from mechanician.notebook.cells import Cell, Kind
-from mechanician.notebook.codec import cell_from_json
+from mechanician.notebook.archive.tables import read_cell
+from mechanician.notebook.boundary import OpenNotepad, from_label, to_label
 from mechanician.notebook.context import input_text
 from mechanician.recall import Entry, Index, Progress
 from mechanician.recall.words import COMMON, terms
@@ -37,24 +39,28 @@ class ChatIndex:
         self._index = Index(database, self._mark_everything, chats=True)
 
     def search(
-        self, query: str, limit: int, notepads: Collection[str] | None, skip_chat: str | None
+        self,
+        query: str,
+        limit: int,
+        among: Callable[[Sequence[OpenNotepad]], bool] | None,
+        skip_chat: str | None,
+        is_withheld: Callable[[Cell], bool] = lambda cell: False,
     ) -> list[Hit]:
-        def used_a_notepad(scope: str) -> bool:
-            return not set(notepads or ()).isdisjoint(json.loads(scope))
-
+        """`among` picks cells by the notepads that were open for them."""
         self.catch_up()
-        scopes = None if notepads is None else used_a_notepad
+        scopes = (lambda label: among(from_label(label))) if among else None
         wanted = limit * 3
-        while True:  # One long cell can take many of the best places.
+        while True:  # Long cells and withheld ones can take many of the best places.
             keys = self._index.search(query, wanted, scopes=scopes, skip_thread=skip_chat)
             best: dict[int, str] = {}
             for key in keys:
                 best.setdefault(int(key.partition(":")[0]), key)
-            if len(best) >= limit or len(keys) < wanted:
-                break
+            with self._database.read() as db:
+                found = (_hit(db, row, key, query, is_withheld) for row, key in best.items())
+                hits = list(islice(filter(None, found), limit))
+            if len(hits) >= limit or len(keys) < wanted:
+                return hits
             wanted *= 4
-        with self._database.read() as db:
-            return [hit for row in [*best][:limit] for hit in _hit(db, row, best[row], query)]
 
     def embed(self, progress: Progress | None) -> None:
         self.catch_up()
@@ -89,22 +95,22 @@ class ChatIndex:
         return []
 
 
-def _passages(db: sqlite3.Connection, row: int) -> Iterator[tuple[Entry, str, str]]:
-    """Each with its cell's id and its chat's name."""
-    query = """SELECT chat, name, position, data, json_extract(details, '$.notepads')
+def _passages(db: sqlite3.Connection, row: int) -> Iterator[tuple[Entry, Cell, str]]:
+    """Each with its cell and its chat's name."""
+    query = """SELECT chat, name, position, data
         FROM cells JOIN chats ON chats.id = chat WHERE row = ?"""
-    for chat, name, position, data, notepads in db.execute(query, [row]).fetchall():
-        cell = cell_from_json(json.loads(data))
+    for chat, name, position, data in db.execute(query, [row]).fetchall():
+        cell = read_cell(data)
         alternate = cell.current
         # What stays out of the context, like a side chat, is for the user alone to find.
-        scope = notepads if cell.joins_context else "[]"
+        scope = to_label(alternate.notepads if cell.joins_context else ())
         for number, (role, text) in enumerate(_parts(cell)):
             place = position * 2 * MAX_PASSAGES + number
             entry = Entry(
                 f"{row}:{number}", text, alternate.created_at, "", chat, place,
                 alternate.author, role, scope,
             )  # fmt: skip
-            yield entry, cell.id, name
+            yield entry, cell, name
 
 
 def _parts(cell: Cell) -> Iterator[tuple[str, str]]:
@@ -128,11 +134,14 @@ def _split(text: str, size: int) -> Iterator[str]:
         start = end
 
 
-def _hit(db: sqlite3.Connection, row: int, key: str, query: str) -> Iterator[Hit]:
-    for entry, cell_id, title in _passages(db, row):
-        if entry.key == key:
+def _hit(
+    db: sqlite3.Connection, row: int, key: str, query: str, is_withheld: Callable[[Cell], bool]
+) -> Hit | None:
+    for entry, cell, title in _passages(db, row):
+        if entry.key == key and not is_withheld(cell):
             speaker, text = entry.author or entry.role, _excerpt(entry.text, query)
-            yield Hit(cell_id, entry.thread, title, entry.created_at, speaker, text)
+            return Hit(cell.id, entry.thread, title, entry.created_at, speaker, text)
+    return None
 
 
 def _excerpt(text: str, query: str) -> str:
@@ -141,4 +150,6 @@ def _excerpt(text: str, query: str) -> str:
     wanted = set(terms(query[:PASSAGE_CHARACTERS])) - COMMON
     pieces = list(_split(text, EXCERPT_CHARACTERS))
     at = max(range(len(pieces)), key=lambda at: len(wanted.intersection(terms(pieces[at]))))
-    return "…" * (at > 0) + pieces[at] + "…" * (at < len(pieces) - 1)
+    before = "…" if at > 0 else ""
+    after = "…" if at < len(pieces) - 1 else ""
+    return before + pieces[at] + after

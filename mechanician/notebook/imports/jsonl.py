@@ -7,19 +7,11 @@ from pathlib import Path
 from mechanician.errors import InputError
 from mechanician.messages import AssistantMessage, JsonObject
 from mechanician.notebook.cells import Alternate, Cell, Kind, Status, now
-from mechanician.notebook.notebook import digest
+from mechanician.notebook.digests import digest
 from mechanician.recall.records import read_records, read_time
 from mechanician.text import one_line, well_formed
 
 _KINDS = {"user": Kind.CHAT, "assistant": Kind.CHAT, "system": Kind.TEXT}
-
-
-@dataclass
-class Imported:
-    chats: int = 0  # that are new or gained messages
-    messages: int = 0
-    known: int = 0  # messages that were there already
-    renamed: int = 0  # chats whose id belonged to another
 
 
 @dataclass(frozen=True)
@@ -47,39 +39,6 @@ def read_chats(path: Path) -> dict[str, list[Line]]:
                 "Give each its own."
             )
     return {chat: list(lines.values()) for chat, lines in chats.items()}
-
-
-def place(db: sqlite3.Connection, source: str, lines: list[Line]) -> tuple[str, list[Cell], bool]:
-    """The id of the chat for these lines, the cells that it lacks, and whether it exists."""
-    chat, known = _same_chat(db, source, lines) or (_free_id(db, source), {})
-    new = [line for line in lines if line.cell.id not in known]
-    db.executemany(
-        "INSERT INTO imported VALUES (?, ?, ?, ?)",
-        [(source, chat, line.cell.id, line.fingerprint) for line in new],
-    )
-    return chat, [line.cell for line in new], bool(known)
-
-
-def _same_chat(
-    db: sqlite3.Connection, source: str, lines: list[Line]
-) -> tuple[str, dict[str, str]] | None:
-    """An earlier import that shares a message with these lines and disagrees on none."""
-    saved: dict[str, dict[str, str]] = {}
-    query = "SELECT chat, cell, fingerprint FROM imported WHERE source = ?"
-    for chat, cell, fingerprint in db.execute(query, [source]):
-        saved.setdefault(chat, {})[cell] = fingerprint
-    for chat, known in saved.items():
-        if {known[x.cell.id] == x.fingerprint for x in lines if x.cell.id in known} == {True}:
-            return chat, known
-    return None
-
-
-def _free_id(db: sqlite3.Connection, source: str) -> str:
-    chat, number = source, 1
-    while db.execute("SELECT 1 FROM chats WHERE id = ?", [chat]).fetchone():
-        number += 1
-        chat = f"{source}.{number}"
-    return chat
 
 
 def _line(record: JsonObject, key: str, given_time: str, time: str, where: str) -> Line:

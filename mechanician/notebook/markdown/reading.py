@@ -11,18 +11,21 @@ from mechanician.notebook.cells import (
     Attachment,
     Cell,
     Kind,
+    Sent,
     Status,
     new_id,
 )
-from mechanician.notebook.codec import alternate_from_json
+from mechanician.notebook import format_1
+from mechanician.notebook.codec import alternate_from_json, effects_from_json
 from mechanician.notebook.markdown import sections
 from mechanician.notebook.markdown.options import SETTINGS, read_options, read_settings
 from mechanician.notebook.markdown.sections import Section, damaged, read_sections
-from mechanician.notebook.notebook import Notebook, result_digest
+from mechanician.notebook.digests import result_digest
+from mechanician.notebook.notebook import Notebook
 from mechanician.prompts.front_matter import split_front_matter
 from mechanician.text import one_line
 
-VERSION = 1
+VERSION = 2
 
 # The fields of an alternate that its heading's comment keeps, and their types.
 KEPT: dict[str, type] = {
@@ -30,6 +33,9 @@ KEPT: dict[str, type] = {
     "notation": bool,
     "usage": dict,
     "sent": dict,
+    "notepads": list,
+    "outside": bool,
+    "receipts": dict,
 }
 _HEADER: dict[str, type] = {
     "id": str,
@@ -44,6 +50,11 @@ _KINDS = {heading: kind for kind, heading in sections.CELL_HEADINGS.items()}
 
 def from_markdown(text: str, source: object = "The notebook") -> Notebook:
     """Raises InputError, naming `source` and the line, rather than drop or guess at anything."""
+    return read_notebook(text, source)[0]
+
+
+def read_notebook(text: str, source: object) -> tuple[Notebook, str]:
+    """The notebook, and the mark of the file that it was saved to live in, if any."""
     front, body = split_front_matter(text, source)
     reader = read_sections(body, source, text.count("\n", 0, len(text) - len(body)) + 1)
     opening = next(reader)
@@ -66,7 +77,9 @@ def from_markdown(text: str, source: object = "The notebook") -> Notebook:
         groups[-1].append(part)
     notebook.cells = _cells(groups)
     _renew_copied_ids(notebook.cells)
-    return notebook
+    if opening.data.get("version") == 1:
+        format_1.upgrade_cells(notebook.cells, notebook.notepads)
+    return notebook, _typed(opening, {"home": str}).get("home", "")
 
 
 def drop_reasoning(alternate: Alternate) -> None:
@@ -134,6 +147,7 @@ def _alternate(kind: Kind, head: Section, parts: list[Section]) -> Alternate:
     by_hand = {} if head.data else {"notation": kind in ASKS_MODEL}
     try:
         alternate = alternate_from_json(_typed(head, KEPT) | by_hand | {"text": head.text})
+        _check_sent(alternate.sent)
         for part in parts:
             _add(alternate, part)
     except (ValueError, TypeError) as error:
@@ -147,8 +161,16 @@ def _alternate(kind: Kind, head: Section, parts: list[Section]) -> Alternate:
     return alternate
 
 
+def _check_sent(sent: Sent) -> None:
+    texts = (sent.time, sent.prefix, sent.result or "", sent.start, sent.after)
+    kinds = [*((each, str) for each in texts), (sent.tokens, int), (sent.context, int)]
+    kinds += [(each, dict) for each in (sent.records, *dict(sent.records).values())]
+    if not all(isinstance(value, kind) for value, kind in kinds):
+        raise TypeError
+
+
 def _add(alternate: Alternate, part: Section) -> None:
-    data = _typed(part, {"id": str, "name": str, "error": bool, "image": dict})
+    data = _typed(part, {"id": str, "name": str, "error": bool, "image": dict, "effects": dict})
     name = data["name"] if "name" in data and one_line(data["name"]) == part.label else part.label
     messages = alternate.messages
     if part.heading == sections.ATTACHMENT:
@@ -163,7 +185,8 @@ def _add(alternate: Alternate, part: Section) -> None:
     elif "id" not in data:
         raise InputError(f"{part.place}: only a model makes tool calls. Restore or delete this.")
     elif part.heading == sections.RESULT:
-        messages.append(ToolResult(data["id"], name, part.text, data.get("error", False)))
+        effects = effects_from_json(data.get("effects", {}))
+        messages.append(ToolResult(data["id"], name, part.text, data.get("error", False), effects))
     else:
         if not messages or isinstance(messages[-1], ToolResult):
             messages.append(AssistantMessage())
@@ -195,7 +218,7 @@ def _with_edited_result(alternate: Alternate) -> Alternate:
     ]
     if not (alternate.messages or alternate.output):
         # A new id, since the answer that wrote any notes is gone.
-        return Alternate(alternate.text, alternate.notation, attachments=alternate.attachments)
+        return alternate.unanswered(alternate.text)
     last = alternate.messages[-1] if alternate.messages else AssistantMessage()
     whole = isinstance(last, AssistantMessage) and not last.calls
     alternate.status = Status.COMPLETE if whole else Status.INCOMPLETE

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from mechanician.errors import InputError
 from mechanician.messages import JsonObject
 from mechanician.notebook.cells import Kind
-from mechanician.notebook.notebook import digest
+from mechanician.notebook.digests import digest
 
 CELL_HEADINGS = {
     Kind.CHAT: "## You",

@@ -1,45 +1,48 @@
 """From a notebook to Markdown."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from mechanician.messages import AssistantMessage, JsonObject, ToolResult
 from mechanician.notebook.cells import Alternate, Cell, Status
-from mechanician.notebook.codec import alternate_to_json
+from mechanician.notebook.codec import alternate_to_json, effects_to_json
 from mechanician.notebook.markdown import sections
 from mechanician.notebook.markdown.options import write_options, write_value
 from mechanician.notebook.markdown.reading import KEPT, VERSION
 from mechanician.notebook.markdown.sections import Section, write_section
-from mechanician.notebook.notebook import Notebook, result_digest
+from mechanician.notebook.digests import result_digest
+from mechanician.notebook.notebook import Notebook
 from mechanician.text import one_line
 
 
-def to_markdown(notebook: Notebook, *, shareable: bool = False) -> str:
+def to_markdown(notebook: Notebook, *, shareable: bool = False, home: str = "") -> str:
     """With `shareable`, leave out what a reader cannot see and the chat can do without.
 
-    That is a provider's private reasoning, which may quote notes, and the `--tools` values.
+    That is receipts and a provider's private reasoning, which may quote notes, and the `--tools`
+    values. `home` marks the one file that the chat lives in.
     """
     header: JsonObject = {"version": VERSION, "id": notebook.id, "created_at": notebook.created_at}
+    header |= {"home": home}
     header |= {"notepads": notebook.notepads, "tools": [] if shareable else notebook.tools}
     title = one_line(notebook.title)
     header["title"] = "" if title == notebook.title else notebook.title
     parts = [Section("", "", _present(header), title and f"# {title}")]
     for cell in notebook.cells:
         for number, alternate in enumerate(cell.alternates, 1):
-            parts += _input_sections(cell, alternate, number)
+            parts += _input_sections(cell, alternate, number, shareable)
             parts += _result_sections(alternate, shareable)
     settings = notebook.settings.given().items()
     front = "".join(f"{name}: {write_value(value)}\n" for name, value in settings)
     return (front and f"---\n{front}---\n") + "\n".join(map(write_section, parts))
 
 
-def _input_sections(cell: Cell, alternate: Alternate, number: int) -> Iterator[Section]:
+def _input_sections(cell: Cell, alternate: Alternate, number: int, shareable: bool) -> Iterator[Section]:
     options: JsonObject = {"by": alternate.author or None}
     if len(cell.alternates) > 1:
         options |= {"version": number, "showing": alternate is cell.current}
     if alternate is cell.current:
         options |= {"hidden": cell.hidden, **cell.settings.given()}
-    stored = alternate_to_json(alternate)
+    stored = alternate_to_json(replace(alternate, receipts={}) if shareable else alternate)
     data = {name: stored[name] for name in KEPT if name in stored}
     data |= _present({"cell": cell.id, "result": result_digest(alternate)})
     yield Section(sections.CELL_HEADINGS[cell.kind], write_options(options), data, alternate.text)
@@ -56,6 +59,7 @@ def _result_sections(alternate: Alternate, shareable: bool) -> Iterator[Section]
     for message in alternate.messages:
         if isinstance(message, ToolResult):
             data = {"id": message.call_id, "name": message.name, "error": message.is_error}
+            data |= _present({"effects": effects_to_json(message.effects)})
             yield Section(sections.RESULT, one_line(message.name), data, message.content)
         else:
             yield from _answer_sections(message, label, shareable)

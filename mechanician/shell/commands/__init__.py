@@ -35,12 +35,9 @@ def show_help(shell: Shell, topic: str) -> None:
         if rows:
             shell.say(title, BOLD)
         for usage, text in rows.items():
-            indent = " " * (24 if width > 55 else 6)
-            shell.say(
-                "\n".join(
-                    wrap(f"  {usage:{len(indent) - 3}} {text}", width, subsequent_indent=indent)
-                )
-            )
+            margin = 24 if width > 55 else 6
+            line = f"  {usage:{margin - 3}} {text}"
+            shell.say("\n".join(wrap(line, width, subsequent_indent=" " * margin)))
 
 
 def leave(shell: Shell, _: str) -> None:

@@ -1,85 +1,85 @@
 """Commands that rearrange the notebook."""
 
-from mechanician import interrupts
+from mechanician.conversation.conversation import Change
 from mechanician.errors import InputError
 from mechanician.notebook import Cell
 from mechanician.shell.commands.command import Command
-from mechanician.shell.screen import DIM
-from mechanician.shell.state import Shell, confirm_download
+from mechanician.shell.screen import DIM, YELLOW, edit_until_valid
+from mechanician.shell.state import Shell
 from mechanician.shell.transcript import as_typed, remarks, show_cell
-from mechanician.text import one_line
+from mechanician.text import count, one_line
 
 MAX_LISTED = 100
 
 
 def again(shell: Shell, number: str) -> None:
     """Answer again, keeping the old answer as an alternate"""
-    cell = shell.last_answer(number)
-    if not shell.ai.may_run(cell):
-        raise InputError("It was not run: Python code needs approval, at a terminal or by --yes.")
-    shell.evaluate(cell)
-    shell.follow()
+    cell = shell.cell_or_last(number)
+    shell.show_answer(cell, shell.chat.again(cell))
+    shell.report()
 
 
 def previous_alternate(shell: Shell, number: str) -> None:
     """Show the previous alternate; its notes come back"""
-    _step(shell, shell.last_answer(number), -1)
+    _step(shell, shell.cell_or_last(number), -1)
 
 
 def next_alternate(shell: Shell, number: str) -> None:
     """Show the next alternate"""
-    _step(shell, shell.last_answer(number), 1)
+    _step(shell, shell.cell_or_last(number), 1)
 
 
-def _step(shell: Shell, cell: Cell, step: int) -> None:
-    if len(cell.alternates) == 1:
-        raise InputError("That cell has only one alternate. /again makes another.")
-    shell.notebook.show(cell, (cell.showing + step) % len(cell.alternates))
-    show_cell(shell, shell.notebook.index(cell))
-    shell.follow()
+def _step(shell: Shell, cell: Cell, steps: int) -> None:
+    reports = shell.chat.step(cell, steps)
+    show_cell(shell, shell.notebook.index(cell), receipts=False)
+    shell.report(reports)
 
 
 def undo(shell: Shell, _: str) -> None:
     """Take back the last turn and the notes it wrote, or a /remember"""
-    if shell.remembered:
-        shell.view.report(shell.remembered.pop()())
-        return
-    if not shell.notebook.cells:
-        raise InputError("There is nothing to undo: the chat is empty.")
-    cells = shell.notebook.cells
-    _remove(shell, shell.last_added if shell.last_added in cells else cells[-1])
+    _show_removal(shell, shell.chat.undo())
 
 
 def delete(shell: Shell, number: str) -> None:
     """Remove a cell and the notes it wrote"""
-    _remove(shell, shell.cell(number))
+    _show_removal(shell, shell.chat.delete(shell.cell(number)))
 
 
-def _remove(shell: Shell, cell: Cell) -> None:
-    with interrupts.held():
-        shell.removed.append((cell, shell.notebook.index(cell)))
-        shell.notebook.delete(cell)
-    shell.say(f"Took back “{one_line(as_typed(cell), 40)}”. /redo restores it.", DIM)
-    shell.follow()
+def _show_removal(shell: Shell, change: Change) -> None:
+    if change.cell:
+        shell.say(f"Took back “{one_line(as_typed(change.cell), 40)}”. /redo restores it.", DIM)
+    elif not change.reports:
+        shell.say("That note has been forgotten since, so nothing changed.", DIM)
+    shell.report(change.reports)
 
 
 def redo(shell: Shell, _: str) -> None:
     """Restore what /undo or /delete took"""
-    if not shell.removed:
-        raise InputError("There is nothing to restore.")
-    with interrupts.held():
-        cell, index = shell.removed.pop()
-        index = min(index, len(shell.notebook.cells))
-        shell.notebook.insert(cell, index)
-    show_cell(shell, index)
-    shell.follow()
+    change = shell.chat.redo()
+    if change.cell:
+        show_cell(shell, shell.notebook.index(change.cell), receipts=False)
+    shell.report(change.reports)
 
 
 def edit(shell: Shell, number: str) -> None:
     """Edit a cell, or the whole notebook, in $EDITOR"""
-    from mechanician.shell.editing import edit_cells
+    from mechanician.conversation.editing import Draft
 
-    edit_cells(shell, shell.cell(number) if number else None)
+    draft = Draft(shell.chat, shell.cell(number) if number else None)
+    try:
+        edited = edit_until_valid(draft.path, draft.apply)
+    except InputError as error:
+        kept = f"Your edit is kept in {draft.path}; /edit goes on with it."
+        raise InputError(f"{error} {kept}") from error
+    if edited is None:
+        shell.say("Nothing changed.", DIM)
+        return
+    redo = f" /redo restores the {count(edited.removed, 'cell')} that it removed."
+    shell.say(f"Saved the edit.{redo if edited.removed else ''}", DIM)
+    shell.view.report(edited.reports)
+    for cell in edited.to_answer:
+        shell.show_answer(cell, shell.chat.answer(cell))
+    shell.report()
 
 
 def list_cells(shell: Shell, number: str) -> None:
@@ -99,7 +99,7 @@ def list_cells(shell: Shell, number: str) -> None:
         result = cell.current.answer or cell.current.output
         typed = one_line(as_typed(cell), room // 2 if result else room)
         result = f" → {one_line(result, max(room - len(typed), 5))}" if result else ""
-        shell.screen.draw([f"{index + 1:3} {typed}{paint(result, DIM)}{paint(tail, '33')}"])
+        shell.screen.draw([f"{index + 1:3} {typed}{paint(result, DIM)}{paint(tail, YELLOW)}"])
 
 
 def hide(shell: Shell, number: str) -> None:
@@ -108,12 +108,12 @@ def hide(shell: Shell, number: str) -> None:
     shell.notebook.hide(cell, not cell.hidden)
     state = "hidden from the model" if cell.hidden else "showing again"
     shell.say(f"Cell {number} is {state}. The notes are left alone.", DIM)
-    shell.follow()
+    shell.report()
 
 
 def insert(shell: Shell, number: str) -> None:
     """Put your next input before cell N"""
-    shell.insert_before = shell.cell(number)
+    shell.chat.insert_before = shell.cell(number)
     shell.say(f"Your next input goes before cell {number}. Ctrl-C cancels.", DIM)
 
 
@@ -123,16 +123,15 @@ def move(shell: Shell, numbers: str) -> None:
     position = shell.notebook.index(shell.cell(target.strip()))
     shell.notebook.move(shell.cell(source), position)
     shell.say(f"Cell {source} is now cell {position + 1}.", DIM)
-    shell.follow()
+    shell.report()
 
 
 def update(shell: Shell, _: str) -> None:
     """Answer the stale and unanswered cells"""
-    if not any(map(shell.notebook.is_due, range(len(shell.notebook.cells)))):
+    if shell.chat.due():
+        shell.show(shell.chat.update())
+    else:
         shell.say("Every answer is up to date.", DIM)
-        return
-    confirm_download(shell.ai, shell.yes)
-    shell.run_turn(shell.ai.run_notebook())
 
 
 COMMANDS = [

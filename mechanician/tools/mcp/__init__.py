@@ -10,6 +10,7 @@ from mechanician import files
 from mechanician.connectors.portable import legal_name
 from mechanician.errors import InputError, MissingExtraError, ToolError
 from mechanician.messages import JsonObject, ToolSpec
+from mechanician.secrets import redact
 from mechanician.settings import Settings
 from mechanician.text import well_formed
 from mechanician.tools.base import AITools
@@ -18,7 +19,6 @@ from mechanician.tools.mcp.config import configured_servers, read_entry
 from mechanician.tools.remote import (
     MAX_DESCRIPTION_CHARACTERS,
     MAX_INSTRUCTION_CHARACTERS,
-    redact,
     select,
     unused_name,
 )
@@ -77,6 +77,7 @@ class MCPAITools(AITools):
             return None if self._closed else self._connection
 
     def _open_connection(self, again: bool = True) -> "Connection":
+        self._closed = False  # Closing stops a late warm-up, not a new AI that needs the server.
         if connection := self._connect(again):
             return connection
         raise ToolError(f"The MCP server {self._name} has been closed.")

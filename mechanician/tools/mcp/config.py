@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from mechanician import files
 from mechanician.errors import InputError
 from mechanician.messages import Json, JsonObject
+from mechanician.secrets import MIN_SECRET_LENGTH, is_secret_name
 from mechanician.settings import Settings
 from mechanician.tools.remote import check_options
-
-MIN_SECRET_LENGTH = 6  # hiding a value such as "true" would garble results
 
 _OPTIONS = {
     **dict.fromkeys(("command", "cwd", "url", "type", "prefix"), (str,)),
@@ -19,7 +18,6 @@ _OPTIONS = {
     "timeout": (int, float),
 }
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL|COOKIE|(\b|_)PAT\b", re.I)
 _URL_SECRET = re.compile(r"://[^/:@\s]*:([^/@\s]+)@|[?&][\w-]*(?:key|token|secret)=([^&]+)", re.I)
 
 
@@ -62,7 +60,7 @@ def read_entry(entry: Json, source: str) -> ServerConfig:
             return [expand(each, key) for each in value]
         text = str(value).lower() if isinstance(value, bool) else str(value)
         text = _VARIABLE.sub(lambda match: variable(match[1], match[2], in_header), text)
-        if _SECRET_NAME.search(key):
+        if is_secret_name(key):
             secrets.update([text.strip(), *text.split()[-1:]])  # the last word of "Bearer abc"
         secrets.update(*_URL_SECRET.findall(text))
         return text
@@ -71,7 +69,7 @@ def read_entry(entry: Json, source: str) -> ServerConfig:
         if default is None and name not in os.environ:
             raise InputError(f"{source} uses ${{{name}}}, which is not set. Set that variable.")
         value = os.environ.get(name) or default or ""
-        if in_header or _SECRET_NAME.search(name):
+        if in_header or is_secret_name(name):
             secrets.add(value.strip())
         return value
 

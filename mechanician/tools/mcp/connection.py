@@ -27,8 +27,8 @@ from mechanician.messages import JsonObject
 from mechanician.text import one_line
 from mechanician.tools.mcp import tether
 from mechanician.tools.mcp.config import ServerConfig
-from mechanician.tools.remote import redact
-from mechanician.web import is_direct
+from mechanician.secrets import redact
+from mechanician.web.addresses import is_direct
 
 START_SECONDS = 60  # `npx` and `uvx` may first have to download the server
 STOP_SECONDS = 8

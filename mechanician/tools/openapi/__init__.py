@@ -18,8 +18,10 @@ from mechanician.tools.openapi.credentials import Credentials, server_url
 from mechanician.tools.openapi.document import load_document
 from mechanician.tools.openapi.encoding import encode_request
 from mechanician.tools.openapi.operations import Operation, read_operations
-from mechanician.tools.remote import check_options, redact
-from mechanician.web import Web, is_url, shown
+from mechanician.secrets import redact
+from mechanician.tools.remote import check_options
+from mechanician.web.addresses import is_url, shown
+from mechanician.web.bounded import Web
 
 __all__ = ["OpenAPIAITools", "load_openapi", "split_target"]
 

@@ -15,7 +15,7 @@ from mechanician.tools.openapi.operations import (
     security_schemes,
     states_security,
 )
-from mechanician.web import check_reachable, is_private, is_url, shown
+from mechanician.web.addresses import check_reachable, is_private, is_url, shown
 
 _ANY_SCHEME = ""
 

@@ -11,7 +11,8 @@ from mechanician.errors import InputError, ToolError
 from mechanician.messages import Json, JsonObject
 from mechanician.text import one_line
 from mechanician.tools.remote import MAX_INSTRUCTION_CHARACTERS
-from mechanician.web import Web, check_reachable, is_url, shown
+from mechanician.web.addresses import check_reachable, is_url, shown
+from mechanician.web.bounded import Web
 
 MANIFEST_PATH = "/.well-known/ai-plugin.json"
 MAX_YAML_CHARACTERS = 4_000_000  # YAML is slow to parse; JSON may fill `files.MAX_FILE_BYTES`

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from mechanician import files
 from mechanician.errors import InputError, ToolError
 from mechanician.text import count
+from mechanician.web.addresses import check_reachable, shown
 
 if TYPE_CHECKING:
     import httpx2
@@ -48,7 +49,7 @@ class Web:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._lock = threading.Lock()
-        self._clients: dict[bool, httpx2.Client] = {}  # by whether they pass over the proxy
+        self._client: httpx2.Client | None = None
 
     def download(self, url: str) -> tuple[bytes, str]:
         """A document, and the URL that it came from in the end."""
@@ -70,11 +71,10 @@ class Web:
         """Follows only the redirects that stay on the same scheme, host and port."""
         import httpx2
 
-        direct = is_direct(url)
+        from mechanician.web.client import new_client
+
         with self._lock:
-            if direct not in self._clients:
-                self._clients[direct] = httpx2.Client(timeout=self._timeout, trust_env=not direct)
-            client = self._clients[direct]
+            client = self._client = self._client or new_client(self._timeout)
         deadline = time.monotonic() + self._timeout
         try:
             request = client.build_request(method, url, **parts)
@@ -99,8 +99,9 @@ class Web:
 
     def close(self) -> None:
         with self._lock:
-            while self._clients:
-                self._clients.popitem()[1].close()
+            if self._client:
+                self._client.close()
+            self._client = None
 
 
 def _receive(response: "httpx2.Response", limit: int, deadline: float) -> Answer:
@@ -115,47 +116,3 @@ def _receive(response: "httpx2.Response", limit: int, deadline: float) -> Answer
     finally:
         response.close()
     return Answer(response, bytes(data))
-
-
-def is_direct(url: str) -> bool:
-    """Plain HTTP to this machine: a proxy could not reach it, and would read any secret sent."""
-    parts = urlsplit(url)
-    own = re.fullmatch(r"localhost|127[.\d]+|::1|0\.0\.0\.0", parts.hostname or "")
-    return parts.scheme == "http" and own is not None
-
-
-def is_url(text: str) -> bool:
-    return text.lower().startswith(("http://", "https://"))
-
-
-def shown(location: object) -> str:
-    """A path, or a URL without the parts that may hold a secret."""
-    text = str(location)
-    if isinstance(location, Path) or not is_url(text):
-        return text
-    scheme, _, rest = text.partition("?")[0].partition("://")
-    host, slash, path = rest.partition("/")
-    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
-
-
-def is_private(url: str) -> bool:
-    """Whether the URL names this machine, or a private network by number."""
-    import socket
-    from ipaddress import ip_address
-
-    host = (urlsplit(url).hostname or "").rstrip(".")
-    try:
-        found = socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)
-    except (OSError, UnicodeError):
-        return host == "localhost" or host.endswith(".localhost")
-    return not ip_address(found[0][4][0]).is_global
-
-
-def check_reachable(url: str, named_by: str | Path) -> None:
-    """What came from the internet may not send us to this machine or its network."""
-    inward = isinstance(named_by, str) and is_private(url) and not is_private(named_by)
-    if inward or not is_url(url):
-        raise InputError(
-            f"{shown(named_by)} points at {shown(url)}, which is not a public web address. "
-            "If you mean to use it, give it with the option `server`."
-        )

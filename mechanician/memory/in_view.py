@@ -9,6 +9,7 @@ A turn's record holds references, `[notepad, version]`, with the day added for a
     written    notes that the previous answer changed, which the model saw as its own calls
 """
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -20,30 +21,33 @@ from mechanician.messages import Fact, JsonObject, Snapshot
 from mechanician.notepads import Action, Note, NotepadStore
 from mechanician.notepads.notes import value_text
 from mechanician.text import estimate_tokens
-from mechanician.tools.turn import Turn, TurnContext
+from mechanician.memory.notepads import OpenNotepads
+from mechanician.memory.turn import Turn, TurnContext
 
 Reference = Sequence[str]
 Records = list[tuple[str, JsonObject]]
 
-_WAYS = ("snapshot", "written", "changed", "recalled")
-_RIDE = (Action.SET, Action.DELETE, Action.PIN, Action.UNPIN)  # Others take a new snapshot.
+WAYS = ("snapshot", "written", "changed", "recalled")
+# These changes can be told with a message. Any other takes a new snapshot.
+_TOLD = (Action.SET, Action.DELETE, Action.PIN, Action.UNPIN)
 
 MAX_CHANGES = 200
 MAX_RECALLED = 10
-MAX_RIDING_CHARACTERS = 1500
+MAX_CHARACTERS_WITH_MESSAGE = 1500
 MAX_MISSES = 20  # notes passed over for their size before the snapshot counts as full
 PINNED_BUDGETS = 4  # Pinned notes may fill several budgets, since the user asked for each.
 
 
 class NoteSelector:
-    def __init__(self, stores: list[NotepadStore]) -> None:
-        self._all = stores
+    def __init__(self, notepads: OpenNotepads) -> None:
+        self._all, self._fact = notepads.stores, notepads.fact
         self._stores: dict[str, NotepadStore] = {}  # those that answered this turn
         self._facts: dict[tuple[str, ...], Fact] = {}
+        self._lock = threading.Lock()  # Several chats may share one tool set.
 
     def context(self, turn: Turn) -> TurnContext:
         problems = []
-        with ExitStack() as reads:
+        with self._lock, ExitStack() as reads:
             heads: JsonObject = dict.fromkeys(store.name for store in self._all)
             for store in self._all:
                 try:
@@ -62,15 +66,11 @@ class NoteSelector:
                 self._add_recalled(record, records, turn)
             return replace(self._render(records), problem=" ".join(problems))
 
-    def fact(self, store: NotepadStore, note: Note) -> Fact:
-        notepad = store.name if len(self._all) > 1 else ""
-        return Fact(note.name, note.value, note.updated_at[:10], notepad, note.source.outside)
-
     def _add_snapshot(self, record: JsonObject, budget: int) -> None:
         self._facts.clear()
         chosen, spent, misses = [], 0, 0
         for store, note in self._pinned_then_newest():
-            tokens = _tokens(self.fact(store, note))
+            tokens = _tokens(self._fact(store, note))
             if spent + tokens <= budget * (PINNED_BUDGETS if note.pinned else 1):
                 chosen.append(self._refer(store, note))
                 spent += tokens
@@ -95,13 +95,13 @@ class NoteSelector:
         written: list[Reference] = []
         for name, store in self._stores.items():
             entries = store.changes_since(last["heads"][name], MAX_CHANGES)
-            if entries is None or any(e.action not in _RIDE for e in entries):
+            if entries is None or any(e.action not in _TOLD for e in entries):
                 return False
             for entry in {entry.name: entry for entry in entries}.values():
                 reference = self._refer_to_current(store, entry.name, entry.at)
                 (written if entry.source.alternate_id == last_id else changed).append(reference)
         earlier = [reference for _, each in records for reference in each.get("changed", ())]
-        if sum(_tokens(fact) for fact in self._riding([*earlier, *changed])) > turn.budget:
+        if sum(_tokens(fact) for fact in self._with_message([*earlier, *changed])) > turn.budget:
             return False
         known = (
             [reference for _, each in records for reference in _references(each)] if changed else []
@@ -118,13 +118,13 @@ class NoteSelector:
         for notes in zip_longest(*found):
             for store, note in zip(stores, notes, strict=True):
                 if note and (store.name, note.version) not in known:
-                    spent += _tokens(_cut(self.fact(store, note)))
+                    spent += _tokens(_cut(self._fact(store, note)))
                     if spent > turn.budget // 2 and "recalled" in record:
                         return
                     record.setdefault("recalled", []).append(self._refer(store, note))
 
     def _refer(self, store: NotepadStore, note: Note) -> Reference:
-        self._facts[store.name, note.version] = self.fact(store, note)
+        self._facts[store.name, note.version] = self._fact(store, note)
         return [store.name, note.version]
 
     def _refer_to_current(self, store: NotepadStore, name: str, at: str) -> Reference:
@@ -145,7 +145,7 @@ class NoteSelector:
                 facts.append(gone or fact)
         return facts
 
-    def _riding(self, references: Iterable[Reference]) -> tuple[Fact, ...]:
+    def _with_message(self, references: Iterable[Reference]) -> tuple[Fact, ...]:
         return tuple(map(_cut, self._resolve(references)))
 
     def _render(self, records: Records) -> TurnContext:
@@ -153,8 +153,8 @@ class NoteSelector:
         snapshot = Snapshot(
             tuple(self._resolve(first["snapshot"])), first["omitted"], self._about()
         )
-        riding = {
-            key: self._riding([*each.get("changed", ()), *each.get("recalled", ())])
+        by_turn = {
+            key: self._with_message([*each.get("changed", ()), *each.get("recalled", ())])
             for key, each in records
         }
         current: dict[tuple[str, str], Fact] = {}
@@ -163,28 +163,19 @@ class NoteSelector:
             if not fact.deleted:
                 current[fact.notepad, fact.name] = fact
         shown = snapshot if self._stores else None
-        return TurnContext(records[-1][1], shown, riding, tuple(current.values()))
+        return TurnContext(records[-1][1], shown, by_turn, tuple(current.values()))
 
     def _about(self) -> tuple[str, ...]:
         lines = []
         for store in self._stores.values():
             remarks = [quoted(store.description)] if store.description else []
-            remarks += ["read-only"] * store.read_only
+            if store.read_only:
+                remarks.append("read-only")
             if len(self._all) > 1 and store is self._all[0]:
                 remarks.append("the default")
             if remarks or len(self._all) > 1:
                 lines.append(f"Notepad {quoted(store.name)}: {'; '.join(remarks) or 'open'}.")
         return tuple(lines)
-
-
-def given_notes(records: Iterable[JsonObject]) -> tuple[list[tuple[str, Reference]], bool]:
-    """How each note reached a turn, from its record and the earlier ones; and if that is all."""
-    given = []
-    for record in records:
-        given += [(way, reference) for way in _WAYS for reference in record.get(way, ())]
-        if "snapshot" in record:
-            return given, True
-    return given, False
 
 
 def _since_snapshot(turn: Turn) -> Records:
@@ -197,7 +188,7 @@ def _since_snapshot(turn: Turn) -> Records:
 
 
 def _references(record: JsonObject) -> Iterator[Reference]:
-    for way in _WAYS:
+    for way in WAYS:
         yield from record.get(way, ())
 
 
@@ -211,9 +202,9 @@ def _in_order(store: NotepadStore, pinned: bool) -> Iterator[Note]:
 
 def _cut(fact: Fact) -> Fact:
     text = value_text(fact.value)
-    if len(text) <= MAX_RIDING_CHARACTERS:
+    if len(text) <= MAX_CHARACTERS_WITH_MESSAGE:
         return fact
-    return replace(fact, value=f"{text[:MAX_RIDING_CHARACTERS]}… (cut; get_note has the rest)")
+    return replace(fact, value=f"{text[:MAX_CHARACTERS_WITH_MESSAGE]}… (cut; get_note has the rest)")
 
 
 def _tokens(fact: Fact) -> int:

@@ -1,0 +1,1 @@
+"""All that joins notepads to chats: what is in view, what follows an undo, and why."""
