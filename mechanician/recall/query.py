@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from datetime import date
 from math import log
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ class Query:
         if len(text) > MAX_QUERY_CHARACTERS:
             text = f"{text[: MAX_QUERY_CHARACTERS // 2]} {text[-MAX_QUERY_CHARACTERS // 2 :]}"
         self._db, self._corpus = db, corpus
-        self.periods = dates.periods(text)
+        self.periods = dates.periods(text, date.today())
         self.asks_when = bool(re.match(_WHEN, text))
         speaks = re.search(_SPEAKS, text)
         self.role = speaks and ("user" if speaks[1] in "iI" else "assistant")
