@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
+from mechanician.fences import fenced
 from mechanician.messages import AssistantMessage, Fact, Message, ToolResult, UserMessage
 from mechanician.notebook.cells import Alternate, Cell, Kind
-from mechanician.notebook.markdown.sections import fenced
 from mechanician.notebook.notebook import Notebook
 
 INTERRUPTED = "Interrupted before it gave a result. It may or may not have taken effect."

@@ -2,9 +2,10 @@
 
 import json
 
+from mechanician.fences import fenced
 from mechanician.messages import AssistantMessage, JsonObject
 from mechanician.notebook.cells import ASKS_MODEL, Alternate, Cell, Kind, Status
-from mechanician.notebook.markdown.sections import CELL_HEADINGS, fenced
+from mechanician.notebook.markdown.sections import CELL_HEADINGS
 from mechanician.notebook.notebook import Notebook
 from mechanician.text import one_line, well_formed
 

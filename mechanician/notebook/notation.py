@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from mechanician.errors import InputError
+from mechanician.fences import code_blocks
 from mechanician.notebook.cells import Kind
 from mechanician.prompts import Prompt, PromptLibrary
 from mechanician.prompts.prompt import NAME, SIGILS
@@ -18,8 +19,7 @@ _SIDE = re.compile(r"'[ \t](\s*\S.*)", re.DOTALL)
 _ARGUMENT = r'\|(?:"([^"|\n]*)"|([^\s|^`"]*[^\s|^`".,;:!?)])|(?=\|))'
 _CODE_OR_MARK = re.compile(
     rf"""
-      ^[ \t]*+(?P<fence>`{{3,}}+(?![^\n]*`)|~{{3,}}+)(?s:.*?)(?:^[ \t]*+(?P=fence)[`~]*[ \t]*$|\Z)
-    | (?<!`)(?P<ticks>`{{1,9}})(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)
+      (?<!`)(?P<ticks>`{{1,9}})(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)
     | ^(?:[ ]{{4}}|\t)[ \t]*+\\*+[@#!]
     | (?<!\S)(?P<escape>\\*+)(?P<sigil>[@#!])(?P<name>(?>{NAME}))(?![/(@]|\.\w)
       (?P<arguments>(?:{_ARGUMENT})*)(?P<carets>\^{{0,2}})(?P<gap>(?:[,:]?[ ])?)
@@ -106,7 +106,17 @@ def escape(text: str, literal_spans: Iterable[tuple[int, int]], library: PromptL
 
 def _marks(text: str, library: PromptLibrary) -> Iterator[re.Match[str]]:
     if any(sigil in text for sigil in SIGILS.values()):
-        yield from (m for m in _CODE_OR_MARK.finditer(text) if m["name"] and m["name"] in library)
+        for start, end in _outside_fences(text):
+            found = _CODE_OR_MARK.finditer(text, start, end)
+            yield from (m for m in found if m["name"] and m["name"] in library)
+
+
+def _outside_fences(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for block in code_blocks(text, any_indent=True):
+        yield start, block.start
+        start = block.end
+    yield start, len(text)
 
 
 def _take_marks(text: str, library: PromptLibrary) -> tuple[str, list[_Use]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from mechanician.errors import InputError
+from mechanician.fences import fence_after, fenced
 from mechanician.files import parse_json
 from mechanician.messages import Json, JsonObject
 from mechanician.notepads.notes import Note
@@ -16,8 +17,6 @@ VERSION = 1
 _VERSION = re.compile(r"<!-- Mechanician notes, format (\d+)")
 _HEADING = re.compile(r" {0,3}##(?:\s+|$)")
 _PINNED = re.compile(r"\s+\(pinned\)$", re.IGNORECASE)
-_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
-_WRAPPED = re.compile(r"(`{3,})(json|text)[ \t]*\n(?:(.*)\n)?\1", re.DOTALL | re.IGNORECASE)
 _PREAMBLE = re.compile(r"\s*(# .*|<!--.*-->)?\s*")
 
 
@@ -39,12 +38,11 @@ def _heading(name: str) -> str:
 
 def _body(value: Json) -> str:
     if not isinstance(value, str) or printable(value) != value:
-        return f"```json\n{json.dumps(value, ensure_ascii=False, indent=2)}\n```"
+        return fenced(json.dumps(value, ensure_ascii=False, indent=2), "json")
     lines = value.split("\n")
-    if value == value.strip() and not any(_HEADING.match(x) or _FENCE.match(x) for x in lines):
+    if value == value.strip() and not any(_HEADING.match(x) or fence_after(x) for x in lines):
         return value
-    fence = "`" * (max(map(len, re.findall("``+", value)), default=2) + 1)
-    return f"{fence}text\n{value}\n{fence}"
+    return fenced(value, "text")
 
 
 def read(text: str, source: object) -> Iterator[tuple[str, JsonObject]]:
@@ -67,22 +65,24 @@ def read(text: str, source: object) -> Iterator[tuple[str, JsonObject]]:
 def _headings(lines: list[str], source: object) -> Iterator[int]:
     fence, opened = "", 0
     for index, line in enumerate(lines):
-        match = _FENCE.match(line)
-        if fence:
-            if match and match[1].startswith(fence) and line.strip() == match[1]:
-                fence = ""
-        elif match:
-            fence, opened = match[1], index
-        elif _HEADING.match(line):
-            yield index
+        if not fence:
+            opened = index
+            if _HEADING.match(line):
+                yield index
+        fence = fence_after(line, fence)
     if fence:
         raise InputError(f"{source}, line {opened + 1}: close this code block with {fence}.")
 
 
 def _value(body: str, source: object, first_line: int) -> Json:
-    wrapped = _WRAPPED.fullmatch(body.strip())
-    if not wrapped or f"\n{wrapped[1]}" in (content := wrapped[3] or ""):
+    opening, _, rest = body.strip().partition("\n")
+    content, _, closing = rest.rpartition("\n")
+    fence = fence_after(opening)
+    language = opening.removeprefix(fence).rstrip(" \t").casefold()
+    # Format 1 unwraps a block only as it writes one. Any other is part of the note's text.
+    is_one_block = fence.startswith("`") and closing == fence and f"\n{fence}" not in content
+    if not is_one_block or language not in ("json", "text"):
         return body.strip()
-    if wrapped[2].lower() == "text":
+    if language == "text":
         return content
     return parse_json(content, source, first_line + body.count("\n", 0, body.index("`")) + 1)

@@ -4,6 +4,7 @@ import re
 
 from rich.cells import chop_cells
 
+from mechanician.fences import fence_after, language_of
 from mechanician.shell.highlight import Highlighter
 from mechanician.shell.prose import line_rows, table_rows
 from mechanician.shell.screen import DIM, Screen
@@ -12,7 +13,6 @@ from mechanician.text import printable
 MAX_TABLE_LINES = 500  # A longer table is laid out in parts.
 MAX_PROSE_LINE = 4000  # A longer line is broken at a space, so that it shows before it ends.
 
-_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#.-]*).*")
 # Parsing takes 200 times a line's size in memory.
 _PROSE_PART = re.compile(rf".{{1,{MAX_PROSE_LINE}}}(?:$|(?<= ))|.{{{MAX_PROSE_LINE}}}")
 
@@ -60,8 +60,7 @@ class MarkdownStream:
 
     def _rows(self, line: str, width: int) -> list[str]:
         if self._fence:
-            mark = line.strip()
-            if not mark.startswith(self._fence) or mark.strip(self._fence[0]):
+            if fence_after(line, self._fence, any_indent=True):
                 self._code.append(line)
                 return []
             self._fence = ""
@@ -74,8 +73,8 @@ class MarkdownStream:
             self._table = header if "---" in header[1] else []
             return rows
         rows = self._table_rows(width)
-        if fence := _FENCE.fullmatch(line):
-            self._fence, self._highlighter = fence[1], Highlighter(fence[2], self._screen)
+        if fence := fence_after(line, any_indent=True):
+            self._fence, self._highlighter = fence, Highlighter(language_of(line), self._screen)
             return [*rows, self._screen.paint(line, DIM)]
         for part in _PROSE_PART.findall(line.expandtabs(4)) or [""]:
             rows += line_rows(part, self._screen, width)

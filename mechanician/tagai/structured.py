@@ -1,11 +1,11 @@
 """Answers that must be JSON of a given shape."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from mechanician.errors import InputError
+from mechanician.fences import code_blocks
 from mechanician.messages import JsonObject
 from mechanician.tools.declared import schema_fault, schema_problems
 from mechanician.tools.functions import validation_problems
@@ -54,6 +54,5 @@ def _refuse(constant: str) -> None:
 
 def json_in(reply: str) -> str:
     """The reply without the code fence that models like to add."""
-    # Anchored, so that only the first opening fence is tried.
-    fenced = re.match(r"(?ms)(?>.*?^```\w*\n)(.*?)\n```[^\S\n]*$", reply)
-    return (fenced[1] if fenced else reply).strip()
+    block = next(code_blocks(reply), None)
+    return (block.code if block and block.closed else reply).strip()

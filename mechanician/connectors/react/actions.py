@@ -6,6 +6,7 @@ import re
 from collections.abc import Container
 from contextlib import suppress
 
+from mechanician.fences import LOOSE_OPENING
 from mechanician.messages import Json, ToolSpec
 
 DECORATION = " \t>*_#`-"
@@ -18,7 +19,8 @@ _UNPARSABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 def parse_action(text: str, tools: Container[str]) -> tuple[str, str] | None:
     """The tool's name and its input as written, if this is an action and not prose."""
     head, *inputs = INPUT.split(text.partition(":")[2], maxsplit=1)
-    head = re.sub(r"```\w*(?=\s*\{)", "", head, count=1).lstrip(f"{DECORATION}\r\n\"'[")
+    head = re.sub(LOOSE_OPENING + r"(?=\s*\{)", "", head, count=1)
+    head = head.lstrip(f"{DECORATION}\r\n\"'[")
     if head.startswith("{"):
         return _named_in_json(head)
     first, _, below = head.partition("\n")
@@ -61,7 +63,7 @@ def arguments(given: str, tool: ToolSpec | None) -> str:
 
 
 def unwrapped(text: str) -> str:
-    text = re.sub(r"^```\w*(?=\s)", "", text.strip()).strip("` \t\r\n")
+    text = re.sub(rf"^{LOOSE_OPENING}(?=\s)", "", text.strip()).strip("` \t\r\n")
     quoted = re.fullmatch("\"([^\"]*)\"|'([^']*)'", text)
     return quoted[1] or quoted[2] or "" if quoted else text
 

@@ -13,6 +13,7 @@ from mechanician.connectors.react.actions import (
     unwrapped,
 )
 from mechanician.events import TextDelta
+from mechanician.fences import code_blocks, fence_after, language_of
 from mechanician.messages import ToolCall, ToolSpec
 
 _LABELS = ("thought", "action", "observation", "final answer", "final_answer")
@@ -23,7 +24,12 @@ _LABEL = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _LABEL_IN_THOUGHT = re.compile(rf"(?<=\s)\*{{0,2}}(?:Action|Final Answer){COLON}")
-_FENCE = re.compile(r" {0,3}```\w{0,16}\s*")
+
+
+def _is_fence(line: str) -> bool:
+    """Only a line that is safe to drop. Tildes have streamed before they are known to be one."""
+    fence = fence_after(line)
+    return fence.startswith("`") and line.strip() == fence + language_of(line)
 
 
 class Scratchpad:
@@ -79,7 +85,7 @@ class Scratchpad:
 
     def _is_answer(self, start: str) -> bool:
         """Whether a line that starts so is answer text, whatever follows."""
-        if self._action or _FENCE.fullmatch(start) or not start.strip(DECORATION).strip():
+        if self._action or _is_fence(start) or not start.strip(DECORATION).strip():
             return False
         if self._section == "final":
             return True
@@ -121,20 +127,20 @@ class Scratchpad:
             self._fence += line
             return []
         if self._section == "thought":
-            return [] if _FENCE.fullmatch(line) else self._think(line)
-        held, self._fence = self._fence, line if _FENCE.fullmatch(line) else ""
+            return [] if _is_fence(line) else self._think(line)
+        held, self._fence = self._fence, line if _is_fence(line) else ""
         return self._say(held if self._fence else held + line)
 
     def _drop_fence(self) -> list[Delta]:
         """A fence before a label wraps the scratchpad, unless it closes the answer's own code."""
         fence, self._fence = self._fence, ""
-        if fence and self.answer.count("```") % 2:
+        if fence and any(not block.closed for block in code_blocks(self.answer, any_indent=True)):
             return self._say(fence)
         self._wrapped = self._wrapped or bool(fence)
         return []
 
     def _continues_action(self, line: str) -> bool:
-        if len(self._action) > 3 or not line.strip() or _FENCE.fullmatch(line):
+        if len(self._action) > 3 or not line.strip() or _is_fence(line):
             return True
         text = "".join([*self._action, line])
         return bool("{" in text or INPUT.search(text) or parse_action(text, self._tools))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mechanician.errors import InputError
+from mechanician.fences import fence_after, fenced
 from mechanician.messages import JsonObject
 from mechanician.notebook.cells import Kind
 from mechanician.notebook.notebook import digest
@@ -41,7 +42,6 @@ _HEADING = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _COMMENT = "<!-- mechanician "
-_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,}+)(.*)")
 # What editors, terminals or UTF-8 would not keep as it is.
 _FRAGILE = "\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff"
 _UNSEEN = re.compile(
@@ -60,11 +60,6 @@ class Section:
     edited: bool = True  # whether the text is new, or differs from what was written
 
 
-def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
-
-
 def write_section(section: Section) -> str:
     visible, unseen = _split_unseen(section.text)
     data = section.data | {"sum": digest(visible)} | ({"unseen": unseen} if unseen else {})
@@ -73,7 +68,7 @@ def write_section(section: Section) -> str:
     lines, fence = [], ""
     for line in visible.split("\n"):
         lines.append("\\" + line if _is_reserved(line.lstrip("\\"), fence) else line)
-        fence = _fence_after(line, fence)
+        fence = fence_after(line, fence)
     if fence:  # An answer cut off within its code would swallow the rest of the file.
         lines.append(fence)
         data["unclosed"] = True
@@ -98,7 +93,7 @@ def read_sections(text: str, source: object, first_line: int = 1) -> Iterator[Se
             escaped = line.startswith("\\") and _is_reserved(line.lstrip("\\"), fence)
             lines.append(line[1:] if escaped else line)
             opened = opened if fence else number
-            fence = _fence_after(line, fence)
+            fence = fence_after(line, fence)
     if fence:
         raise _unclosed(source, opened, fence)
     yield _with_text(section, lines)
@@ -106,15 +101,6 @@ def read_sections(text: str, source: object, first_line: int = 1) -> Iterator[Se
 
 def _is_reserved(line: str, fence: str) -> bool:
     return line.startswith(_COMMENT) or (not fence and _HEADING.fullmatch(line) is not None)
-
-
-def _fence_after(line: str, fence: str) -> str:
-    """The code fence that is open after this line, given the one that was open before."""
-    if not (match := _FENCE.match(line)):
-        return fence
-    if not fence:
-        return match[1]
-    return "" if match[1].startswith(fence) and not match[2].strip() else fence
 
 
 def _unclosed(source: object, line: int, fence: str) -> InputError:
@@ -154,8 +140,8 @@ def _trimmed(lines: list[str]) -> str:
 
 
 def _inside_fence(lines: list[str], section: Section) -> list[str]:
-    fence = _fence_after(lines[0], "")
-    if not fence or not all(_fence_after(line, fence) for line in lines[1:-1]):
+    fence = fence_after(lines[0], "")
+    if not fence or not all(fence_after(line, fence) for line in lines[1:-1]):
         raise InputError(
             f"{section.place}: '{section.heading}' takes one ``` code block and nothing else. "
             f"Put other text under '## You' or '## Text', or write \\{section.heading} for an "

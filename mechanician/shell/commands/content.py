@@ -1,12 +1,12 @@
 """Commands that add a cell."""
 
-import re
 from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 
 from mechanician.errors import InputError
 from mechanician.events import Event, Output
+from mechanician.fences import code_blocks
 from mechanician.notebook import Cell, Kind, Status
 from mechanician.shell.commands.command import Command
 from mechanician.shell.screen import DIM
@@ -14,8 +14,6 @@ from mechanician.shell.state import Shell
 from mechanician.text import count, estimate_tokens
 
 MAX_KEPT_OUTPUT = 50_000
-
-_PYTHON_BLOCK = r"(?ms)^([ \t]*)(`{3,})[ \t]*(\w*)[^\n]*\n(.*?)^[ \t]*\2`*[ \t]*$"
 
 
 def aside(shell: Shell, question: str) -> None:
@@ -57,8 +55,11 @@ def run_suggested(shell: Shell, number: str) -> None:
     from textwrap import dedent
 
     answers = (cell.current.answer for cell in reversed(shell.notebook.cells))
-    found = re.findall(_PYTHON_BLOCK, next(filter(None, answers), ""))
-    blocks = [dedent(code) for *_, lang, code in found if lang.lower() in ("", "py", "python")]
+    blocks = [
+        dedent(block.code)
+        for block in code_blocks(next(filter(None, answers), ""), any_indent=True)
+        if block.closed and block.language.lower() in ("", "py", "python")
+    ]
     if not blocks:
         raise InputError("The last answer has no Python block. Run your own with /py CODE.")
     choice = number or ("1" if len(blocks) == 1 else "")
