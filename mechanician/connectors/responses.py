@@ -50,7 +50,8 @@ class Responses(Exchange):
     def read(self, event: JsonObject) -> list[Delta]:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                gap, self._between_messages = "\n\n" * self._between_messages, False
+                gap = "\n\n" if self._between_messages else ""
+                self._between_messages = False
                 return self.say(gap + event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 return think(event["delta"])

@@ -28,20 +28,33 @@ def analysed(entry: "Entry", order: int) -> tuple[list[str], tuple[object, ...]]
     found = (
         body + terms(title) + (terms(entry.title) if title != entry.title.replace("_", " ") else [])
     )
-    traits = (
-        ASKS * ("?" in text or "？" in text)
-        + ENDS_ASKING * text.rstrip().endswith(("?", "？"))
-        + TELLS_TIME * (not _TIME_WORDS.isdisjoint(body))
-        + NAMES_THINGS * bool(re.search(r"[a-z] [\"']?[A-Z]\w", text))
-    )
     # Notes written within one hour stand together, and a note's first word is whom it is about.
     thread, position = (
         (entry.thread, entry.position) if entry.thread else (entry.created_at[:13], order)
     )
-    author = terms(entry.author)[:1] if entry.thread else body[:1] * text[:1].isupper()
+    if entry.thread:
+        author = terms(entry.author)[:1]
+    elif text[:1].isupper():
+        author = body[:1]
+    else:
+        author = []
     # A name such as `note17` would only blur the meaning.
     label = " ".join(word for word in re.split(r"[\s-]", title) if word.isalpha())
     meant = f"{label}: {text}" if label and label.lower() != "note" else text
     length = 1 + sum(term not in COMMON for term in found)
     place = (position, thread, entry.scope, "".join(author), entry.role, entry.created_at[:10])
+    traits = _traits(text, body)
     return found, (length, traits, *place, well_formed(meant[:MAX_EMBEDDED_CHARACTERS]))
+
+
+def _traits(text: str, body: list[str]) -> int:
+    traits = 0
+    if "?" in text or "？" in text:
+        traits |= ASKS
+    if text.rstrip().endswith(("?", "？")):
+        traits |= ENDS_ASKING
+    if not _TIME_WORDS.isdisjoint(body):
+        traits |= TELLS_TIME
+    if re.search(r"[a-z] [\"']?[A-Z]\w", text):
+        traits |= NAMES_THINGS
+    return traits

@@ -82,7 +82,11 @@ class Model:
             tokens = tokens[: limit // 2] + tokens[-limit // 2 :]
         # One text at a time: in a batch, this quantised model gives other vectors.
         ids = np.array([tokens], np.int64)
-        inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
         pieces = self._tokenizer.decode_tokens(tokens)
         starts = [at for at, piece in enumerate(pieces) if not piece.startswith("##")]
         words = " ".join(pieces).replace(" ##", "").split(" ")

@@ -99,7 +99,10 @@ class Ranking:
 
     @property
     def profile(self) -> int:
-        return 2 * self._corpus.chats + bool(self.embedded.any())
+        """The column of WEIGHTS that applies."""
+        if self._corpus.chats:
+            return 3 if self.embedded.any() else 2
+        return 1 if self.embedded.any() else 0
 
     def signals(self) -> dict[str, Array]:
         asks, counts = self._trait(ASKS), self.counts

@@ -28,7 +28,9 @@ def parse_action(text: str, tools: Container[str]) -> tuple[str, str] | None:
     name, rest = name.rstrip("_"), rest.strip(f"{DECORATION}\r\"'.,")
     if name.lower() in tools and (inputs or rest[:1] in "([{]"):
         inline = rest[1:-1] if rest[:1] + rest[-1:] in ("()", "[]") else rest.strip("]")
-        return name, inputs[0] if inputs else inline + below * ("{" in inline + below)
+        if "{" in inline + below:
+            inline += below
+        return name, inputs[0] if inputs else inline
     said = first.strip(f"{DECORATION}\r\"'.,]")
     if not inputs or said.lower() in _NOTHING:
         return None

@@ -100,7 +100,7 @@ def _in_plain_text(request: Request) -> Request:
     for message in request.messages:
         if isinstance(message, ToolResult):
             # Another model's parallel calls become one step each, as this model is to write them.
-            outcome = f"{'Error: ' * message.is_error}{message.content}"
+            outcome = f"Error: {message.content}" if message.is_error else message.content
             messages += [AssistantMessage(actions.pop(0)), UserMessage(f"Observation: {outcome}")]
         elif isinstance(message, UserMessage):
             messages.append(message)
