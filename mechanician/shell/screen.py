@@ -117,15 +117,32 @@ def agrees(question: str, default: bool = False) -> bool:
 
 def edit_until_valid(path: Path, apply: Callable[[], Result]) -> Result:
     """Open a file in the user's editor, and again for as long as they want to fix a mistake."""
-    import click
-
     while True:
-        try:
-            click.edit(filename=str(path))
-        except click.ClickException as error:
-            raise InputError(f"{error.message}. Check the EDITOR variable.") from error
+        _edit(path)
         try:
             return apply()
         except InputError as error:
             if not agrees(f"{error}\nEdit again?", default=True):
                 raise
+
+
+def _edit(path: Path) -> None:
+    import shlex
+    import subprocess
+
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or _usual_editor()
+    failed, cure = f"{editor}: Editing failed", "Check the EDITOR variable."
+    try:
+        status = subprocess.Popen([*shlex.split(editor), path]).wait()
+    except (OSError, ValueError) as error:
+        raise InputError(f"{failed}: {error}. {cure}") from error
+    if status != 0:
+        raise InputError(f"{failed}. {cure}")
+
+
+def _usual_editor() -> str:
+    from shutil import which
+
+    if sys.platform == "win32":
+        return "notepad"
+    return next((name for name in ("sensible-editor", "vim", "nano") if which(name)), "vi")

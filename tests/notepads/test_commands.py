@@ -163,3 +163,18 @@ def test_reading_notes_imports_nothing_heavy(store):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "sqlite3" in imported
     assert not imported & {"rich", "pydantic", "numpy", "bs4", "importlib.metadata", "asyncio"}
+
+
+@pytest.mark.parametrize(
+    ("editor", "message"),
+    [
+        ("false", r"false: Editing failed\. Check the EDITOR variable"),
+        ("no-such-editor", "no-such-editor: Editing failed: .*No such file.* Check the EDITOR"),
+        ("'unclosed", "Editing failed: No closing quotation. Check the EDITOR"),
+    ],
+)
+def test_an_editor_that_fails_is_named_and_visual_comes_first(store, monkeypatch, editor, message):
+    monkeypatch.setenv("EDITOR", "true")
+    monkeypatch.setenv("VISUAL", editor)
+    with pytest.raises(InputError, match=message):
+        run("notes edit")
