@@ -73,9 +73,10 @@ def list_chats(notepad: str | None, limit: int | None, as_json: bool) -> None:
         say_json(list(map(asdict, chats)))
     elif not chats:
         warn("There are no saved chats.")
-    for chat in () if as_json else chats:
-        when = chat.updated_at[:16].replace("T", " ")
-        say(f"{chat.id:16}  {when}  {count(chat.cells, 'cell'):>9}  {one_line(chat.name)}")
+    else:
+        for chat in chats:
+            when = chat.updated_at[:16].replace("T", " ")
+            say(f"{chat.id:16}  {when}  {count(chat.cells, 'cell'):>9}  {one_line(chat.name)}")
 
 
 @command.command()
@@ -105,9 +106,10 @@ def search(words: tuple[str, ...], notepad: tuple[str, ...], limit: int, as_json
         say_json(list(map(asdict, hits)))
     elif not hits:
         warn("No chat matches.")
-    for hit in () if as_json else hits:
-        say(f"{hit.chat_id}  {hit.created_at[:10]}  {one_line(hit.title, 48)}")
-        say(f"    {one_line(hit.speaker)}: {' '.join(hit.excerpt.split())}")
+    else:
+        for hit in hits:
+            say(f"{hit.chat_id}  {hit.created_at[:10]}  {one_line(hit.title, 48)}")
+            say(f"    {one_line(hit.speaker)}: {' '.join(hit.excerpt.split())}")
 
 
 @command.command("import")

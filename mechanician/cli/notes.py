@@ -114,7 +114,8 @@ def subcommand(name: str) -> Callable[[Callable[..., None]], click.Command]:
 def note_line(note: Note) -> str:
     text = value_text(note.value)
     shown = one_line(text, 200) if sys.stdout.isatty() else " ".join(text.split())
-    return f"{' '.join(note.name.split())}{' (pinned)' * note.pinned}: {shown}"
+    pinned = " (pinned)" if note.pinned else ""
+    return f"{' '.join(note.name.split())}{pinned}: {shown}"
 
 
 def entry_line(entry: Entry) -> str:
@@ -126,8 +127,8 @@ def entry_line(entry: Entry) -> str:
     source = entry.source
     remarks = (
         source.author + (f" in chat {source.chat_id}" if source.chat_id else ""),
-        "after reading outside content" * source.outside,
-        "a repeat" * entry.repeat,
+        "after reading outside content" if source.outside else "",
+        "a repeat" if entry.repeat else "",
         entry.state,
     )
     what = f"{entry.action} {subject}".strip()

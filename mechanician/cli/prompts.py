@@ -122,7 +122,8 @@ def remove(name: str, yes: bool) -> None:
         )
     require_consent(f"Delete {path}?", yes)
     path.unlink()
-    say(f"Removed {path.stem}." + " The shipped one is back." * (path.stem in PromptLibrary()))
+    shipped = " The shipped one is back." if path.stem in PromptLibrary() else ""
+    say(f"Removed {path.stem}.{shipped}")
 
 
 def _find(name: str) -> Path:

@@ -99,7 +99,7 @@ def check(specs: tuple[str, ...]) -> None:
         for finding in findings:
             parts = ["error" if finding.is_error else "advice", finding.tool, finding.text]
             say("  " + ": ".join(filter(None, parts)))
-    sys.exit(int(failed))
+    sys.exit(1 if failed else 0)
 
 
 @command.command()
