@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import click
+from typer import Context
+from typer.core import TyperCommand, TyperGroup
 
-from mechanician.cli.root import root
+from mechanician.cli.parameters import build
+from mechanician.cli.root import COMMANDS, app, load, notebook_app
 from mechanician.shell.commands import help_sections
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 
 
-def options(command: click.Command, context: click.Context) -> list[tuple[str, str]]:
-    found = (each for each in command.params if isinstance(each, click.Option))
-    return [record for each in found if (record := each.get_help_record(context))]
+def options(command: TyperCommand | TyperGroup) -> list[tuple[str, str]]:
+    context = Context(command)
+    return [record for each in command.params if (record := each.get_help_record(context))]
 
 
 def table(title: str, rows: Iterable[tuple[str, str]]) -> str:
@@ -22,22 +24,20 @@ def table(title: str, rows: Iterable[tuple[str, str]]) -> str:
     return f"| {title} | |\n|---|---|\n" + "\n".join(f"| {line} |" for line in lines)
 
 
-def section(name: str, parent: click.Context) -> Iterator[str]:
+def section(name: str, shell_options: list[tuple[str, str]]) -> Iterator[str]:
     """A command or a group of them. Options that all share are listed once."""
-    command = root.get_command(parent, name)
-    group = command.commands if isinstance(command, click.Group) else {"": command}
-    context = click.Context(command, parent, name)
-    own = {key: options(each, context) for key, each in group.items()}
-    chat = options(root, parent)[1:]
+    command = load(name)
+    group = command.commands if isinstance(command, TyperGroup) else {"": command}
+    own = {key: options(each) for key, each in group.items()}
     shared = [each for each in next(iter(own.values())) if all(each in o for o in own.values())]
     rows = []
     for key, each in group.items():
-        arguments = " ".join(each.collect_usage_pieces(context)[1:])
+        arguments = " ".join(each.collect_usage_pieces(Context(each))[1:])
         rows.append((" ".join(filter(None, [name, key, arguments])), each.help))
         rows += [(f"… {flag}", text) for flag, text in own[key] if (flag, text) not in shared]
     yield f"### mechanician {name}"
-    if all(each in shared for each in chat):
-        shared = [each for each in shared if each not in chat]
+    if all(each in shared for each in shell_options):
+        shared = [each for each in shared if each not in shell_options]
         yield "It also takes the shell's options."
     yield table("Command", rows)
     if shared:
@@ -47,10 +47,11 @@ def section(name: str, parent: click.Context) -> Iterator[str]:
 def page() -> str:
     parts = ["# Commands", "`python scripts/reference.py` writes this page.", "## In the shell"]
     parts += [table(title, rows.items()) for title, rows in help_sections().items()]
-    context = click.Context(root, None, "mechanician")
+    root = build(app)
     parts += ["## Command line", "### mechanician [NOTEBOOK.md]", root.help]
-    parts.append(table("Options", options(root, context)))
-    parts += [part for name in root.list_commands(context) for part in section(name, context)]
+    parts.append(table("Options", options(root)))
+    shell_options = options(build(notebook_app))
+    parts += [part for name in COMMANDS for part in section(name, shell_options)]
     return "\n\n".join(parts) + "\n"
 
 

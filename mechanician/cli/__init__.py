@@ -8,21 +8,22 @@ import sys
 def main() -> None:
     try:
         _run()
-    except KeyboardInterrupt:  # during the imports; later, click reports it
+    except KeyboardInterrupt:  # during the imports; later, typer does the same
         sys.exit(130)
 
 
 def _run() -> None:
     # Imports make objects but no garbage; the usual threshold rescans them dozens of times.
     gc.set_threshold(200_000)
-    from mechanician.cli.root import root
+    from mechanician.cli.parameters import build
+    from mechanician.cli.root import app
     from mechanician.errors import explain
     from mechanician.text import printable
 
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        root(prog_name="mechanician")
+        build(app)(prog_name="mechanician")
     except Exception as error:
         if os.environ.get("MECHANICIAN_DEBUG"):
             raise

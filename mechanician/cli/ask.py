@@ -4,10 +4,12 @@ import threading
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated
 
-import click
+from typer import Argument, Option
 
 from mechanician import files
+from mechanician.cli.declaring import new_app
 from mechanician.cli.options import ChatOptions, chat_options, open_chat
 from mechanician.cli.terminal import at_terminal, warn
 from mechanician.errors import InputError, MechanicianError
@@ -21,21 +23,26 @@ from mechanician.shell.views import View, view_for
 
 SILENT_PIPE_SECONDS = 1
 
-_FILE = click.Path(path_type=Path)
+Files = Annotated[
+    tuple[Path, ...], Option("-f", "--file", metavar="PATH", help="Attach text or an image.")
+]
+Schema = Annotated[
+    Path | None, Option(metavar="PATH", help="Answer with JSON that fits this JSON Schema file.")
+]
+AsEvents = Annotated[bool, Option("--json", help="Print events, one JSON object a line.")]
 
 
-@click.command("ask")
+app = new_app()
+
+
+@app.command()
 @chat_options
-@click.option("-f", "--file", "paths", multiple=True, type=_FILE, help="Attach text or an image.")
-@click.option("--schema", type=_FILE, help="Answer with JSON that fits this JSON Schema file.")
-@click.option("--json", "as_json", is_flag=True, help="Print events, one JSON object a line.")
-@click.argument("prompt", nargs=-1)
 def command(
     options: ChatOptions,
-    paths: tuple[Path, ...],
-    schema: Path | None,
-    as_json: bool,
-    prompt: tuple[str, ...],
+    prompt: Annotated[tuple[str, ...], Argument()] = (),
+    paths: Files = (),
+    schema: Schema = None,
+    as_json: AsEvents = False,
 ) -> None:
     """Print one answer. Piped input is attached. Exits non-zero unless the answer is complete."""
     text, attachments = " ".join(prompt), [read_attachment(path) for path in paths]

@@ -2,18 +2,20 @@ import sys
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-import click
+from typer import Argument, Context, Option
 
 from mechanician import files
+from mechanician.cli.declaring import new_app
 from mechanician.cli.terminal import (
+    AsJson,
+    Yes,
     current_settings,
-    json_option,
     require_consent,
     say,
     say_json,
     warn,
-    yes_option,
 )
 from mechanician.errors import InputError
 from mechanician.notebook import Archive, Cell, Kind
@@ -21,6 +23,15 @@ from mechanician.notebook.codec import cell_to_json
 from mechanician.text import count, one_line, printable
 
 _WORTH_A_PROGRESS_LINE = 200
+
+ChatId = Annotated[str, Argument(metavar="ID")]
+ChatIds = Annotated[tuple[str, ...], Argument(metavar="ID")]
+Format = Annotated[
+    Literal["markdown", "ipynb"] | None,
+    Option(case_sensitive=False, help="[default: by the file's suffix, else markdown]"),
+]
+
+app = new_app("List, search, import and export saved chats. The start of an ID is enough.")
 
 
 def embedding_progress(done: int, total: int) -> None:
@@ -30,9 +41,9 @@ def embedding_progress(done: int, total: int) -> None:
     print(f"\r{line if done < total else ' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
 
 
-def archive() -> Archive:
+def archive(context: Context) -> Archive:
     current_settings()  # A project's .env may set MECHANICIAN_HOME.
-    return click.get_current_context().with_resource(closing(Archive()))
+    return context.with_resource(closing(Archive()))
 
 
 def notepad_names(names: tuple[str, ...]) -> list[str]:
@@ -57,18 +68,21 @@ def cell_lines(number: int, cell: Cell) -> str:
     return f"[{', '.join([str(number), *remarks])}] " + "\n".join(filter(None, parts))
 
 
-@click.group("chats")
-def command() -> None:
-    """List, search, import and export saved chats. The start of an ID is enough."""
+def _notepad_option(help: str) -> Any:
+    return Option("-n", "--notepad", metavar="NAME", help=help)
 
 
-@command.command("list")
-@click.option("-n", "--notepad", metavar="NAME", help="Only chats that used this notepad.")
-@click.option("--limit", type=click.IntRange(1, 10**9), help="Only the most recent.")
-@json_option
-def list_chats(notepad: str | None, limit: int | None, as_json: bool) -> None:
+@app.command("list")
+def list_chats(
+    context: Context,
+    notepad: Annotated[str | None, _notepad_option("Only chats that used this notepad.")] = None,
+    limit: Annotated[
+        int | None, Option(min=1, max=10**9, metavar="N", help="Only the most recent.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """List the chats, the most recently used first."""
-    chats = archive().chats(limit or -1, notepad and notepad_names((notepad,))[0])
+    chats = archive(context).chats(limit or -1, notepad and notepad_names((notepad,))[0])
     if as_json:
         say_json(list(map(asdict, chats)))
     elif not chats:
@@ -79,12 +93,10 @@ def list_chats(notepad: str | None, limit: int | None, as_json: bool) -> None:
             say(f"{chat.id:16}  {when}  {count(chat.cells, 'cell'):>9}  {one_line(chat.name)}")
 
 
-@command.command()
-@click.argument("chat_id", metavar="ID")
-@json_option
-def show(chat_id: str, as_json: bool) -> None:
+@app.command()
+def show(context: Context, chat_id: ChatId, as_json: AsJson = False) -> None:
     """Print a chat."""
-    notebook = archive().load(chat_id)
+    notebook = archive(context).load(chat_id)
     if as_json:
         cells = list(map(cell_to_json, notebook.cells))
         say_json({"id": notebook.id, "name": notebook.name, "cells": cells})
@@ -92,14 +104,16 @@ def show(chat_id: str, as_json: bool) -> None:
         say("\n\n".join(cell_lines(number, cell) for number, cell in enumerate(notebook.cells, 1)))
 
 
-@command.command()
-@click.argument("words", nargs=-1, required=True)
-@click.option("-n", "--notepad", metavar="NAME", multiple=True, help="Only chats that used it.")
-@click.option("--limit", type=click.IntRange(1, 10**6), default=10, show_default=True)
-@json_option
-def search(words: tuple[str, ...], notepad: tuple[str, ...], limit: int, as_json: bool) -> None:
+@app.command()
+def search(
+    context: Context,
+    words: tuple[str, ...],
+    notepad: Annotated[tuple[str, ...], _notepad_option("Only chats that used it.")] = (),
+    limit: Annotated[int, Option(min=1, max=10**6, metavar="N")] = 10,
+    as_json: AsJson = False,
+) -> None:
     """Find what was said, the best first."""
-    chats = archive()
+    chats = archive(context)
     chats.embed(embedding_progress)
     hits = chats.search(" ".join(words), limit, notepad_names(notepad) or None)
     if as_json:
@@ -112,12 +126,13 @@ def search(words: tuple[str, ...], notepad: tuple[str, ...], limit: int, as_json
             say(f"    {one_line(hit.speaker)}: {' '.join(hit.excerpt.split())}")
 
 
-@command.command("import")
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("-n", "--notepad", metavar="NAME", multiple=True, help="Let its model search them.")
-@json_option
-@yes_option
-def import_chats(file: Path, notepad: tuple[str, ...], as_json: bool, yes: bool) -> None:
+@app.command("import")
+def import_chats(
+    file: Annotated[Path, Argument(dir_okay=False)],
+    notepad: Annotated[tuple[str, ...], _notepad_option("Let its model search them.")] = (),
+    as_json: AsJson = False,
+    yes: Yes = False,
+) -> None:
     """Add the chats in a JSON Lines file, one message a line. All or nothing.
 
     Without -n, they count as chats that used the notepads in the settings.
@@ -135,23 +150,21 @@ def import_chats(file: Path, notepad: tuple[str, ...], as_json: bool, yes: bool)
         say(f"Added a number to the id of {count(done.renamed, 'chat')}, since it was in use.")
 
 
-@command.command()
-@click.argument("chat_id", metavar="ID")
-@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
-@click.option(
-    "--format",
-    type=click.Choice(["markdown", "ipynb"], case_sensitive=False),
-    help="[default: by the file's suffix, else markdown]",
-)
-@yes_option
-def export(chat_id: str, file: Path | None, format: str | None, yes: bool) -> None:
+@app.command()
+def export(
+    context: Context,
+    chat_id: ChatId,
+    file: Annotated[Path | None, Argument(dir_okay=False)] = None,
+    format: Format = None,
+    yes: Yes = False,
+) -> None:
     """Write a chat as Markdown or a Jupyter notebook, to FILE or to standard output."""
     from mechanician.notebook.ipynb import to_ipynb
     from mechanician.notebook.markdown import to_markdown
 
     if file and not format and file.suffix.lower() not in (".md", ".markdown", ".ipynb"):
         raise InputError(f"End {file} in .md or .ipynb, or choose one with --format.")
-    notebook = archive().load(chat_id)
+    notebook = archive(context).load(chat_id)
     ipynb = format == "ipynb" if format else file and file.suffix.lower() == ".ipynb"
     text = to_ipynb(notebook) if ipynb else to_markdown(notebook, shareable=True)
     if not file:
@@ -163,12 +176,10 @@ def export(chat_id: str, file: Path | None, format: str | None, yes: bool) -> No
     say(f"Wrote {count(len(notebook.cells), 'cell')} to {file}.")
 
 
-@command.command()
-@click.argument("chat_ids", metavar="ID...", nargs=-1, required=True)
-@yes_option
-def delete(chat_ids: tuple[str, ...], yes: bool) -> None:
+@app.command()
+def delete(context: Context, chat_ids: ChatIds, yes: Yes = False) -> None:
     """Erase chats for good. The notes that they wrote stay."""
-    chats = archive()
+    chats = archive(context)
     names = {notebook.id: notebook.name for notebook in map(chats.load, chat_ids)}
     listed = ", ".join(f"{id} ({one_line(name, 40)})" for id, name in names.items())
     require_consent(f"Erase {listed} for good?", yes)

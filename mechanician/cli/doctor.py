@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import fields
 from functools import partial
+from typing import Annotated
 
-import click
+from typer import Option
 
 from mechanician import files
+from mechanician.cli.declaring import new_app
 from mechanician.cli.terminal import current_settings, say
 from mechanician.connectors import connect
 from mechanician.connectors.providers import PROVIDERS
@@ -29,9 +31,15 @@ _TRIAL = Request(
 )
 
 
-@click.command("doctor")
-@click.option("-m", "--model", metavar="SPEC", help="Check this model instead.")
-def command(model: str | None) -> None:
+Model = Annotated[
+    str | None, Option("-m", "--model", metavar="SPEC", help="Check this model instead.")
+]
+
+app = new_app()
+
+
+@app.command()
+def command(model: Model = None) -> None:
     """Show the settings in effect and check the model and the store.
 
     The model is sent one short message. Nothing is downloaded.

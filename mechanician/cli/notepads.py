@@ -1,31 +1,38 @@
-import click
+from typing import Annotated
 
+from typer import Argument, Context, Option
+
+from mechanician.cli.declaring import new_app
 from mechanician.cli.notes import existing, opened
 from mechanician.cli.terminal import (
+    AsJson,
+    Yes,
     current_settings,
-    json_option,
     require_consent,
     say,
     say_json,
     warn,
-    yes_option,
 )
 from mechanician.errors import InputError, MechanicianError
 from mechanician.messages import JsonObject
 from mechanician.notepads import NotepadStore
 from mechanician.text import count, one_line
 
+NotepadName = Annotated[str, Argument()]
+Origin = Annotated[
+    str | None, Option("--from", metavar="STORE", help="[default: the store in use]")
+]
+Destination = Annotated[
+    str | None, Option("--to", metavar="STORE", help="Such as file or arangodb.")
+]
 
-@click.group("notepads")
-def command() -> None:
-    """List, describe, copy and delete notepads."""
+app = new_app("List, describe, copy and delete notepads.")
 
 
-@command.command("list")
-@json_option
-def list_notepads(as_json: bool) -> None:
+@app.command("list")
+def list_notepads(context: Context, as_json: AsJson = False) -> None:
     """List the notepads, with their sizes and descriptions."""
-    anchor = opened("default", current_settings())
+    anchor = opened(context, "default", current_settings())
     rows = [row for name in anchor.notepad_names() if (row := _summary(anchor, name))]
     if as_json:
         say_json(rows)
@@ -47,28 +54,30 @@ def _summary(anchor: NotepadStore, name: str) -> JsonObject | None:
         return {"name": name, "error": str(error)}
 
 
-@command.command("describe")
-@click.argument("name")
-@click.argument("text", required=False)
-def describe(name: str, text: str | None) -> None:
+@app.command("describe")
+def describe(
+    context: Context, name: NotepadName, text: Annotated[str | None, Argument()] = None
+) -> None:
     """Show or set the description that tells the model what belongs in a notepad."""
-    store = opened(name, current_settings())
+    store = opened(context, name, current_settings())
     if text is None:
         say(existing(store).description)
     else:
         say("\n".join(map(str, store.describe(text))) or "Nothing changed.")
 
 
-@command.command("copy")
-@click.argument("name")
-@click.argument("new", required=False)
-@click.option("--from", "origin", metavar="STORE", help="[default: the store in use]")
-@click.option("--to", "destination", metavar="STORE", help="Such as file or arangodb.")
-def copy(name: str, new: str | None, origin: str | None, destination: str | None) -> None:
+@app.command("copy")
+def copy(
+    context: Context,
+    name: NotepadName,
+    new: Annotated[str | None, Argument()] = None,
+    origin: Origin = None,
+    destination: Destination = None,
+) -> None:
     """Copy a notepad with its history, to a new name or another store, and verify the copy."""
     settings = current_settings()
-    source = opened(name, settings, origin)
-    target = opened(name if new is None else new, settings, destination)
+    source = opened(context, name, settings, origin)
+    target = opened(context, name if new is None else new, settings, destination)
     if (type(source), source.name) == (type(target), target.name):
         raise InputError("That is the same notepad. Give a new name, or two stores: --from, --to.")
     existing(source).copy_to(target)
@@ -76,12 +85,10 @@ def copy(name: str, new: str | None, origin: str | None, destination: str | None
     say(f"Copied {count(target.count(), 'note')} with history to {target.name!r}{place}; verified.")
 
 
-@command.command("delete")
-@click.argument("name")
-@yes_option
-def delete(name: str, yes: bool) -> None:
+@app.command("delete")
+def delete(context: Context, name: NotepadName, yes: Yes = False) -> None:
     """Erase a notepad and its history for good. (`notes delete --all` can be undone.)"""
-    store = existing(opened(name, current_settings()))
+    store = existing(opened(context, name, current_settings()))
     store.require_writable()
     size = count(store.count(), "note")
     require_consent(f"Erase {store.name!r}, with its {size} and history, for good?", yes)

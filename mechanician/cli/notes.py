@@ -1,22 +1,22 @@
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
-from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-import click
+from typer import Argument, Context, Option
 
 from mechanician import files
+from mechanician.cli.declaring import Command, given, new_app, with_options
 from mechanician.cli.terminal import (
+    AsJson,
+    Yes,
     agrees,
     current_settings,
-    json_option,
     require_consent,
     say,
     say_json,
     warn,
-    yes_option,
 )
 from mechanician.errors import InputError
 from mechanician.events import Receipt
@@ -25,22 +25,29 @@ from mechanician.notepads.notes import normal_name, value_text
 from mechanician.settings import Settings
 from mechanician.text import count, one_line, printable
 
-notepad_option = click.option(
-    "-n", "--notepad", "notepads", multiple=True, metavar="NAME",
-    help="The notepad. [default: the first in the settings]",
-)  # fmt: skip
-format_option = click.option(
-    "--format",
-    type=click.Choice(["jsonl", "markdown", "json"], case_sensitive=False),
-    help="[default: by the file's suffix, else jsonl]",
-)
-file_type = click.Path(dir_okay=False, path_type=Path)
+Notepad = Annotated[
+    tuple[str, ...],
+    Option(
+        "-n", "--notepad", metavar="NAME", help="The notepad. [default: the first in the settings]"
+    ),
+]
+NoteName = Annotated[str, Argument()]
+AnyNoteName = Annotated[str | None, Argument()]
+File = Annotated[Path, Argument(dir_okay=False)]
+Format = Annotated[
+    Literal["jsonl", "markdown", "json"] | None,
+    Option(case_sensitive=False, help="[default: by the file's suffix, else jsonl]"),
+]
+
+app = new_app("Read, change, search, import and export notes.")
 
 
-def opened(name: str, settings: Settings, store: str | None = None) -> NotepadStore:
+def opened(
+    context: Context, name: str, settings: Settings, store: str | None = None
+) -> NotepadStore:
     """The notepad, read-only if the settings say so, and closed when the command ends."""
     read_only = normal_name(name) in map(normal_name, settings.read_only_notepads)
-    return click.get_current_context().with_resource(open_notepad(name, read_only, store=store))
+    return context.with_resource(open_notepad(name, read_only, store=store))
 
 
 def existing(store: NotepadStore) -> NotepadStore:
@@ -49,25 +56,21 @@ def existing(store: NotepadStore) -> NotepadStore:
     return store
 
 
-def _given(option: str) -> Iterator[Any]:
-    """An option counts before `notes`, after it, and after the subcommand."""
-    context: click.Context | None = click.get_current_context()
-    while context:
-        yield context.params.get(option, ())
-        context = context.parent
-
-
 class Session:
     """The notepad that a command works on, and how it asks and answers."""
 
-    def __init__(self, as_json: bool) -> None:
+    def __init__(
+        self, context: Context, notepads: Notepad = (), as_json: AsJson = False, yes: Yes = False
+    ) -> None:
         settings = current_settings()
-        names = {name for given in _given("notepads") for name in given}
+        # An option counts before `notes`, after it, and after the subcommand.
+        names = {name for each in given(context, "notepads") for name in each}
         if len(names) > 1:
-            raise click.UsageError("This works on one notepad at a time. Give -n once.")
-        self.store = opened(next(iter(names or settings.notepads), "default"), settings)
+            context.fail("This works on one notepad at a time. Give -n once.")
+        self.context = context
+        self.store = opened(context, next(iter(names or settings.notepads), "default"), settings)
         self.as_json = as_json
-        self.yes = any(_given("yes"))
+        self.yes = any(given(context, "yes"))
 
     def note(self, name: str) -> Note:
         if note := self.store.get_note(name):
@@ -92,23 +95,14 @@ class Session:
             warn(otherwise)
 
 
-@click.group("notes")
-@notepad_option
-def command(notepads: tuple[str, ...]) -> None:
-    """Read, change, search, import and export notes."""
+@app.callback()
+def group(notepads: Notepad = ()) -> None:
+    """Lets -n come before the subcommand. `Session` reads it."""
 
 
-def subcommand(name: str) -> Callable[[Callable[..., None]], click.Command]:
+def subcommand(name: str) -> Callable[[Command], Command]:
     """Adds the options that all of them take, and passes them as a `Session`."""
-
-    def register(function: Callable[..., None]) -> click.Command:
-        @wraps(function)
-        def run(notepads: object, yes: bool, as_json: bool, **arguments: object) -> None:
-            function(Session(as_json), **arguments)
-
-        return command.command(name)(notepad_option(json_option(yes_option(run))))
-
-    return register
+    return lambda function: app.command(name)(with_options(Session, function))
 
 
 def note_line(note: Note) -> str:
@@ -144,8 +138,7 @@ def list_notes(session: Session) -> None:
 
 
 @subcommand("show")
-@click.argument("name")
-def show(session: Session, name: str) -> None:
+def show(session: Session, name: NoteName) -> None:
     """Print a note's value."""
     note = session.note(name)
     if session.as_json:
@@ -155,23 +148,29 @@ def show(session: Session, name: str) -> None:
 
 
 @subcommand("set")
-@click.argument("name")
-@click.argument("value")
-@click.option("--parse", is_flag=True, help="Read VALUE as JSON instead of as text.")
-def set_note(session: Session, name: str, value: str, parse: bool) -> None:
+def set_note(
+    session: Session,
+    name: NoteName,
+    value: str,
+    parse: Annotated[
+        bool, Option("--parse", help="Read VALUE as JSON instead of as text.")
+    ] = False,
+) -> None:
     """Write a note. Put -- before a value that starts with a dash."""
     parsed = files.parse_json(value, "VALUE") if parse else value
     session.report(session.store.create_note(name, parsed))
 
 
 @subcommand("delete")
-@click.argument("name", required=False)
-@click.option("--all", "everything", is_flag=True, help="Delete every note.")
-def delete(session: Session, name: str | None, everything: bool) -> None:
+def delete(
+    session: Session,
+    name: AnyNoteName = None,
+    everything: Annotated[bool, Option("--all", help="Delete every note.")] = False,
+) -> None:
     """Delete a note. It stays in the history, and undo brings it back."""
     store = session.store
     if everything == (name is not None):
-        raise click.UsageError("Give either a NAME or --all.")
+        session.context.fail("Give either a NAME or --all.")
     if name is None:
         require_consent(f"Delete {count(store.count(), 'note')} of {store.name!r}?", session.yes)
         session.report(store.delete_notepad())
@@ -180,9 +179,11 @@ def delete(session: Session, name: str | None, everything: bool) -> None:
 
 
 @subcommand("search")
-@click.argument("words", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, 10**6), default=10, show_default=True)
-def search(session: Session, words: tuple[str, ...], limit: int) -> None:
+def search(
+    session: Session,
+    words: tuple[str, ...],
+    limit: Annotated[int, Option(min=1, max=10**6, metavar="N")] = 10,
+) -> None:
     """Find notes, the best first."""
     from mechanician.cli.chats import embedding_progress
 
@@ -193,40 +194,45 @@ def search(session: Session, words: tuple[str, ...], limit: int) -> None:
 
 
 @subcommand("history")
-@click.argument("name", required=False)
-@click.option("--limit", type=click.IntRange(1, 10**9), help="Show only this many.")
-def history(session: Session, name: str | None, limit: int | None) -> None:
+def history(
+    session: Session,
+    name: AnyNoteName = None,
+    limit: Annotated[
+        int | None, Option(min=1, max=10**9, metavar="N", help="Show only this many.")
+    ] = None,
+) -> None:
     """Show every change, or one note's, newest first, with who made it and in which chat."""
     session.show(session.store.history(name, limit), entry_line, "There are no changes to show.")
 
 
 @subcommand("undo")
-@click.argument("name", required=False)
-@click.option("--id", "entry_id", metavar="ID", help="A change, or an undo, from the history.")
-def undo(session: Session, name: str | None, entry_id: str | None) -> None:
+def undo(
+    session: Session,
+    name: AnyNoteName = None,
+    entry_id: Annotated[
+        str | None, Option("--id", metavar="ID", help="A change, or an undo, from the history.")
+    ] = None,
+) -> None:
     """Take back the last change, or one note's last. Repeat to go further back."""
     if name and entry_id:
-        raise click.UsageError("Give either a NAME or --id.")
+        session.context.fail("Give either a NAME or --id.")
     session.report(session.store.undo(name, entry_id=entry_id), "There is nothing to undo.")
 
 
 @subcommand("pin")
-@click.argument("name")
-def pin(session: Session, name: str) -> None:
+def pin(session: Session, name: NoteName) -> None:
     """Keep a note always in the model's view."""
     session.report(session.store.pin(session.note(name).name))
 
 
 @subcommand("unpin")
-@click.argument("name")
-def unpin(session: Session, name: str) -> None:
+def unpin(session: Session, name: NoteName) -> None:
     """Let a note drop out of view again."""
     session.report(session.store.unpin(session.note(name).name))
 
 
 @subcommand("forget")
-@click.argument("name")
-def forget(session: Session, name: str) -> None:
+def forget(session: Session, name: NoteName) -> None:
     """Erase every version of a note for good, from the notepad and from saved chats."""
     from mechanician.notebook.forgetting import forget
 
@@ -242,8 +248,10 @@ def forget(session: Session, name: str) -> None:
 
 
 @subcommand("edit")
-@click.argument("kept", metavar="[KEPT_EDIT]", type=file_type, required=False)
-def edit(session: Session, kept: Path | None) -> None:
+def edit(
+    session: Session,
+    kept: Annotated[Path | None, Argument(metavar="KEPT_EDIT", dir_okay=False)] = None,
+) -> None:
     """Edit the notes in $EDITOR. Changes that others make meanwhile stand."""
     from mechanician.notepads.editing import Edit
     from mechanician.shell.screen import edit_until_valid
@@ -267,28 +275,24 @@ def edit(session: Session, kept: Path | None) -> None:
 
 
 @subcommand("import")
-@click.argument("file", type=file_type)
-@format_option
-def import_notes(session: Session, file: Path, format: str | None) -> None:
+def import_notes(session: Session, file: File, format: Format = None) -> None:
     """Add all of a file's notes or none, as one change. FILE may be - for standard input."""
     path = Path("/dev/stdin") if str(file) == "-" else file
     session.report(session.store.import_notes(path, format))
 
 
 @subcommand("export")
-@click.argument("file", type=file_type, default="-")
-@format_option
-def export_notes(session: Session, file: Path, format: str | None) -> None:
+def export_notes(session: Session, file: File = Path("-"), format: Format = None) -> None:
     """Write the notes to a file, or to standard output."""
     from mechanician.notepads.formats import format_of
 
     store = existing(session.store)
-    format = format or ("json" if session.as_json else format_of(file))
-    text = store.export_notes(format)
+    chosen = format or ("json" if session.as_json else format_of(file))
+    text = store.export_notes(chosen)
     if str(file) != "-":
         if file.exists():
             require_consent(f"{file} exists. Replace it?", session.yes)
         files.write_text(file, text, private=True)
-        warn(f"Wrote {count(store.count(), 'note')} to {file}, as {format}.")
+        warn(f"Wrote {count(store.count(), 'note')} to {file}, as {chosen}.")
     else:
         sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())

@@ -1,13 +1,13 @@
 """The options that the shell, `ask` and `run` share, and the AI that they describe."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import click
+from typer import Context, Option
 
+from mechanician.cli.declaring import Command, with_options
 from mechanician.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,38 +15,49 @@ if TYPE_CHECKING:
     from mechanician.settings import Settings
     from mechanician.tagai import TAGAI
 
-notepad_option = click.option(
-    "-n", "--notepad", "notepads", multiple=True, metavar="NAME",
-    help="A notepad to open; repeatable, the first being the default.",
-)  # fmt: skip
-tools_option = click.option(
-    "-t", "--tools", multiple=True, metavar="SPEC",
-    help="weather, a package, FILE.py, MODULE:NAME, openapi:PATH_OR_URL or mcp:NAME; repeatable.",
-)  # fmt: skip
-_OPTIONS = [
-    notepad_option,
-    click.option("-m", "--model", metavar="SPEC", help="Such as openai:NAME, ollama:NAME, local."),
-    tools_option,
-    click.option("-p", "--persona", metavar="NAME", help="Such as Yoda."),
-    click.option("-c", "--continue", "latest", is_flag=True, help="Go on with the last chat."),
-    click.option("--resume", metavar="ID", help="Go on with this chat."),
-    click.option("--incognito", is_flag=True, help="Read no memory and save nothing."),
-    click.option("--code", is_flag=True, help="Plain input is Python; chat is with CodeAssistant."),
-    click.option("-y", "--yes", is_flag=True, help="Approve every tool call."),
+Notepads = Annotated[
+    tuple[str, ...],
+    Option(
+        "-n",
+        "--notepad",
+        metavar="NAME",
+        help="A notepad to open; repeatable, the first being the default.",
+    ),
 ]
+Model = Annotated[
+    str | None,
+    Option("-m", "--model", metavar="SPEC", help="Such as openai:NAME, ollama:NAME, local."),
+]
+Tools = Annotated[
+    tuple[str, ...],
+    Option(
+        "-t",
+        "--tools",
+        metavar="SPEC",
+        help="weather, a package, FILE.py, MODULE:NAME, openapi:PATH_OR_URL or mcp:NAME; "
+        "repeatable.",
+    ),
+]
+Persona = Annotated[str | None, Option("-p", "--persona", metavar="NAME", help="Such as Yoda.")]
+Latest = Annotated[bool, Option("-c", "--continue", help="Go on with the last chat.")]
+Resume = Annotated[str | None, Option("--resume", metavar="ID", help="Go on with this chat.")]
+Incognito = Annotated[bool, Option("--incognito", help="Read no memory and save nothing.")]
+Code = Annotated[bool, Option("--code", help="Plain input is Python; chat is with CodeAssistant.")]
+ApproveAll = Annotated[bool, Option("-y", "--yes", help="Approve every tool call.")]
 
 
 @dataclass(frozen=True)
 class ChatOptions:
-    notepads: tuple[str, ...]
-    model: str | None
-    tools: tuple[str, ...]
-    persona: str | None
-    latest: bool
-    resume: str | None
-    incognito: bool
-    code: bool
-    yes: bool
+    context: Context
+    notepads: Notepads = ()
+    model: Model = None
+    tools: Tools = ()
+    persona: Persona = None
+    latest: Latest = False
+    resume: Resume = None
+    incognito: Incognito = False
+    code: Code = False
+    yes: ApproveAll = False
 
     def approves_model(self, spec: str) -> bool:
         """Whether a notebook file may choose this model."""
@@ -73,19 +84,16 @@ class Chat:
     settings: "Settings"
 
 
-def chat_options(function: Callable[..., None]) -> Callable[..., None]:
+def chat_options(function: Command) -> Command:
     """Adds the options to a command, which gets them as its first argument."""
 
     @wraps(function)
-    def command(**values: Any) -> None:
-        options = ChatOptions(**{name: values.pop(name) for name in ChatOptions.__annotations__})
-        context = click.get_current_context()
+    def command(options: ChatOptions, **values: Any) -> None:
+        context = options.context
         context.obj = options.over(context.obj) if context.obj else options
         function(context.obj, **values)
 
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+    return with_options(ChatOptions, command)
 
 
 def open_chat(options: ChatOptions, notebook: "Notebook | None" = None) -> Chat:
@@ -99,7 +107,7 @@ def open_chat(options: ChatOptions, notebook: "Notebook | None" = None) -> Chat:
 
     settings = current_settings()
     if options.incognito:  # Tool sets may open notepads of their own.
-        click.get_current_context().with_resource(incognito())
+        options.context.with_resource(incognito())
     archive = None if options.incognito else Archive()
     saved = _saved_chat(options, archive) if options.latest or options.resume else None
     if saved and notebook:

@@ -1,16 +1,18 @@
 from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal
 
-import click
+from typer import Argument, Option
 
 from mechanician import files
+from mechanician.cli.declaring import new_app
 from mechanician.cli.terminal import (
+    AsJson,
+    Yes,
     at_terminal,
-    json_option,
     require_consent,
     say,
     say_json,
     warn,
-    yes_option,
 )
 from mechanician.errors import InputError, ToolError
 from mechanician.prompts import PromptLibrary
@@ -26,18 +28,24 @@ _STARTERS = {
     "modifier": "Write in a {{tone}} tone.",
     "function": "Rewrite the text below in a {{tone}} tone.\n\n<text>\n{{text}}\n</text>",
 }
-_KIND = click.Choice(list(SIGILS), case_sensitive=False)
+
+Kind = Literal["persona", "modifier", "function"]
+PromptName = Annotated[str, Argument()]
+Original = Annotated[
+    str | None, Option("--from", metavar="NAME", help="Start from a copy of this prompt.")
+]
 
 
-@click.group("prompts")
-def command() -> None:
-    """Manage personas (@Name), modifiers (#Name) and function prompts (!Name)."""
+app = new_app("Manage personas (@Name), modifiers (#Name) and function prompts (!Name).")
 
 
-@command.command("list")
-@click.option("--kind", type=_KIND, help="Only prompts of this kind.")
-@json_option
-def list_prompts(kind: str | None, as_json: bool) -> None:
+@app.command("list")
+def list_prompts(
+    kind: Annotated[
+        Kind | None, Option(case_sensitive=False, help="Only prompts of this kind.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """List the prompts, each as it is typed."""
     library = PromptLibrary()
     prompts, problems = library.read_all()
@@ -55,18 +63,18 @@ def list_prompts(kind: str | None, as_json: bool) -> None:
         warn(problem)
 
 
-@command.command("show")
-@click.argument("name")
-def show(name: str) -> None:
+@app.command("show")
+def show(name: PromptName) -> None:
     """Print a prompt's file."""
     say(files.read_text(_find(name), MAX_PROMPT_BYTES).rstrip("\n"))
 
 
-@command.command("new")
-@click.argument("name")
-@click.option("--kind", type=_KIND, default="persona", show_default=True)
-@click.option("--from", "original", metavar="NAME", help="Start from a copy of this prompt.")
-def new(name: str, kind: str, original: str | None) -> None:
+@app.command("new")
+def new(
+    name: str,
+    kind: Annotated[Kind, Option(case_sensitive=False)] = "persona",
+    original: Original = None,
+) -> None:
     """Create a prompt and, at a terminal, open it in $EDITOR."""
     front = f"kind: {kind}\ndescription: Say what it is for.\nparameters:\n  tone: friendly"
     text = f"---\n{front}\n---\n{_STARTERS[kind]}\n"
@@ -83,11 +91,14 @@ def new(name: str, kind: str, original: str | None) -> None:
     say(f"Use it as {PromptLibrary().get(name).usage}")
 
 
-@command.command("install")
-@click.argument("source", metavar="PATH_OR_URL")
-@click.option("--name", help="Its name here. By default, the file's.")
-@yes_option
-def install(source: str, name: str | None, yes: bool) -> None:
+@app.command("install")
+def install(
+    source: Annotated[str, Argument(metavar="PATH_OR_URL")],
+    name: Annotated[
+        str | None, Option(metavar="TEXT", help="Its name here. By default, the file's.")
+    ] = None,
+    yes: Yes = False,
+) -> None:
     """Show a prompt from a file or the web, then add it to yours."""
     text, source = _fetch(source)
     if text.lstrip().lower().startswith(("<!doctype html", "<html")):
@@ -109,10 +120,8 @@ def install(source: str, name: str | None, yes: bool) -> None:
     say(f"Installed {PromptLibrary().get(prompt.name).usage}{replacing}: {path}")
 
 
-@command.command("remove")
-@click.argument("name")
-@yes_option
-def remove(name: str, yes: bool) -> None:
+@app.command("remove")
+def remove(name: PromptName, yes: Yes = False) -> None:
     """Delete one of your prompts."""
     path = _find(name)
     if path.parent == SHIPPED:

@@ -3,12 +3,16 @@
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Annotated, Any
 
-import click
+from typer import Context, Exit, Option, Typer
+from typer.core import TyperCommand, TyperGroup
 
+from mechanician.cli.declaring import new_app
 from mechanician.cli.options import ChatOptions, chat_options, open_chat
+from mechanician.cli.parameters import build
 
-# Each is the attribute `command` of the module of its name.
+# Each is the attribute `app` of the module of its name.
 COMMANDS = {
     "ask": "Print one answer.",
     "run": "Answer a Markdown notebook's unanswered and stale cells.",
@@ -23,42 +27,74 @@ COMMANDS = {
 }
 
 
-class Root(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+def load(name: str) -> TyperCommand | TyperGroup:
+    return build(import_module(f"mechanician.cli.{name}").app)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if " " in cmd_name and not cmd_name.lower().endswith(".md"):
+
+class Root(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        # Stand-ins are enough for help, completion and "Did you mean".
+        for name, summary in COMMANDS.items():
+            self.add_command(TyperCommand(name, short_help=summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, *rest = args
+        if name in COMMANDS:
+            return name, load(name), rest
+        if name.lower().endswith((".md", ".markdown")):
+            return name, build(notebook_app), rest
+        if " " in name:
             ctx.fail("To ask one question, write: mechanician ask 'QUESTION'")
-        if cmd_name not in COMMANDS:
-            return open_file if cmd_name.lower().endswith((".md", ".markdown")) else None
-        command: click.Command = import_module(f"mechanician.cli.{cmd_name}").command
-        return command
+        return super().resolve_command(ctx, args)
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            if sys.stderr.isatty():  # The cursor is still after a question, or after ^C.
+                print(file=sys.stderr)
+            raise
 
 
-@click.group(
+app = Typer(
     cls=Root,
+    add_completion=False,
     invoke_without_command=True,
     subcommand_metavar="[NOTEBOOK.md | COMMAND [ARGS]...]",
     context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,
 )
-@click.version_option(package_name="mechanician")
+notebook_app = new_app()
+
+
+def _show_version(context: Context, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
+        from importlib.metadata import version
+
+        print(f"mechanician, version {version('mechanician')}")
+        raise Exit
+
+
+Version = Annotated[
+    bool,
+    Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+]
+
+
+@app.callback()
 @chat_options
-def root(options: ChatOptions) -> None:
+def root(options: ChatOptions, version: Version = False) -> None:
     """Chat with a model that keeps notes. With piped input, each line is a message."""
-    if click.get_current_context().invoked_subcommand is None:
+    if options.context.invoked_subcommand is None:
         _chat(options)
 
 
-@click.command("open")
+@notebook_app.command()
 @chat_options
 def open_file(options: ChatOptions) -> None:
     """Open or start a Markdown notebook in the shell."""
-    _chat(options, click.get_current_context().info_name)
+    _chat(options, options.context.info_name)
 
 
 def _chat(options: ChatOptions, path: str | None = None) -> None:

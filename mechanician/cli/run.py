@@ -2,9 +2,11 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
-import click
+from typer import Argument
 
+from mechanician.cli.declaring import new_app
 from mechanician.cli.options import ChatOptions, chat_options, open_chat
 from mechanician.cli.terminal import at_terminal, warn
 from mechanician.events import Finished
@@ -16,11 +18,12 @@ from mechanician.shell.views import view_for
 from mechanician.tagai import TAGAI
 from mechanician.text import count
 
+app = new_app()
 
-@click.command("run")
+
+@app.command()
 @chat_options
-@click.argument("path", metavar="NOTEBOOK.md", type=click.Path(path_type=Path))
-def command(options: ChatOptions, path: Path) -> None:
+def command(options: ChatOptions, path: Annotated[Path, Argument(metavar="NOTEBOOK.md")]) -> None:
     """Answer a Markdown notebook's unanswered and stale cells, and write them into the file.
 
     Python cells run only after asking, or with -y. Exits non-zero if any cell is left to do.

@@ -1,14 +1,15 @@
 import os
 import secrets
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-import click
+from typer import Context, Option
 
-from mechanician.cli.options import notepad_option, tools_option
+from mechanician.cli.declaring import new_app
+from mechanician.cli.options import Notepads, Tools
 from mechanician.cli.terminal import current_settings, warn
 from mechanician.errors import InputError, MissingExtraError
 from mechanician.settings import Settings
@@ -20,25 +21,26 @@ TOKEN_VARIABLE = "MECHANICIAN_PLUGIN_TOKEN"
 DEFAULT_PORT = 8765
 
 Names = tuple[str, ...]
+Allow = Annotated[
+    Names,
+    Option(
+        metavar="TOOL",
+        help="Serve a tool that needs approval, and run it without asking; repeatable.",
+    ),
+]
+Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")]
+NoToken = Annotated[
+    bool, Option("--no-token", help="Let every program on this machine call the tools.")
+]
+
+app = new_app(
+    "Offer notepads and tools over MCP or HTTP.\n\n"
+    "Only what -n and -t name is served; with neither, your usual notepads."
+)
 
 
-@click.group("serve")
-def command() -> None:
-    """Offer notepads and tools over MCP or HTTP.
-
-    Only what -n and -t name is served; with neither, your usual notepads.
-    """
-
-
-def _what_to_serve(function: Callable[..., None]) -> Callable[..., None]:
-    about = "Serve a tool that needs approval, and run it without asking; repeatable."
-    allow_option = click.option("--allow", metavar="TOOL", multiple=True, help=about)
-    return notepad_option(tools_option(allow_option(function)))
-
-
-@command.command()
-@_what_to_serve
-def mcp(**chosen: Names) -> None:
+@app.command()
+def mcp(context: Context, notepads: Notepads = (), tools: Tools = (), allow: Allow = ()) -> None:
     """Be an MCP server on standard input and output. An MCP client starts this."""
     _require("mcp")
     from mechanician.serve.mcp import serve_mcp, take_standard_streams
@@ -47,21 +49,19 @@ def mcp(**chosen: Names) -> None:
     streams = take_standard_streams()
     # The SDK cannot interrupt its read of stdin. Every answered write is on disk already.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with _service(settings, **chosen) as service:
+    with _service(context, settings, notepads, tools, allow) as service:
         serve_mcp(service, *streams)
 
 
-@command.command()
-@_what_to_serve
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=DEFAULT_PORT,
-    show_default=True,
-    help="0 takes any free port.",
-)
-@click.option("--no-token", is_flag=True, help="Let every program on this machine call the tools.")
-def plugin(port: int, no_token: bool, **chosen: Names) -> None:
+@app.command()
+def plugin(
+    context: Context,
+    notepads: Notepads = (),
+    tools: Tools = (),
+    allow: Allow = (),
+    port: Port = DEFAULT_PORT,
+    no_token: NoToken = False,
+) -> None:
     """Serve HTTP on this machine, with an OpenAPI document and a plugin manifest.
 
     Calls need the bearer token in MECHANICIAN_PLUGIN_TOKEN, or else one that is made and shown.
@@ -76,7 +76,7 @@ def plugin(port: int, no_token: bool, **chosen: Names) -> None:
     token = None if no_token else given or secrets.token_urlsafe(32)
     # So that a plain `kill` also closes the tools.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with listen(port) as listener, _service(settings, **chosen) as service:
+    with listen(port) as listener, _service(context, settings, notepads, tools, allow) as service:
         url = f"http://{HOST}:{listener.getsockname()[1]}"
         if token and not given:
             warn(f"The token for this run:\n  export {TOKEN_VARIABLE}={token}")
@@ -94,7 +94,7 @@ def _require(*modules: str) -> None:
 
 @contextmanager
 def _service(
-    settings: Settings, notepads: Names, tools: Names, allow: Names
+    context: Context, settings: Settings, notepads: Names, tools: Names, allow: Names
 ) -> Iterator["Service"]:
     from mechanician.cli.notes import opened
     from mechanician.serve.service import Service
@@ -103,12 +103,12 @@ def _service(
     from mechanician.tools.notepad import NotepadAITools
     from mechanician.tools.toolbox import Toolbox
 
-    if outer := click.get_current_context().obj:  # as in `mechanician -n frodo serve mcp`
+    if outer := context.obj:  # as in `mechanician -n frodo serve mcp`
         notepads = outer.notepads + notepads
     with ExitStack() as stack:
         tool_sets: list[AITools] = []
         if names := dict.fromkeys(notepads or (() if tools else settings.notepads)):
-            stores = [opened(name, settings) for name in names]
+            stores = [opened(context, name, settings) for name in names]
             tool_sets.append(NotepadAITools(stores, confirm_writes=settings.confirm_notes))
         tool_sets += [each for spec in dict.fromkeys(tools) for each in load_tools(spec, settings)]
         for each in tool_sets:

@@ -2,8 +2,9 @@
 
 import json
 import sys
+from typing import Annotated
 
-import click
+from typer import Option
 
 from mechanician.errors import InputError
 from mechanician.settings import Project, Settings, load_settings
@@ -11,8 +12,8 @@ from mechanician.shell.screen import agrees as agrees
 from mechanician.shell.screen import at_terminal as at_terminal
 from mechanician.text import printable
 
-yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+Yes = Annotated[bool, Option("-y", "--yes", help="Do not ask first.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def say(text: object = "") -> None:

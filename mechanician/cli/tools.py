@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Annotated
 
-import click
+from typer import Argument, Option
 
 from mechanician import settings as trust
+from mechanician.cli.declaring import new_app
 from mechanician.cli.terminal import (
+    AsJson,
+    Yes,
     current_settings,
-    json_option,
     require_consent,
     say,
     say_json,
     warn,
-    yes_option,
 )
 from mechanician.errors import InputError, MechanicianError, ToolError
 from mechanician.messages import Json, JsonObject, ToolCall, ToolSpec
@@ -30,18 +32,21 @@ from mechanician.tools.running import parse_arguments
 from mechanician.tools.toolbox import Toolbox, find
 from mechanician.tools.turn import Caller
 
-specs_argument = click.argument("specs", metavar="[SPEC]...", nargs=-1)
+Spec = Annotated[str, Argument()]
+Specs = Annotated[tuple[str, ...], Argument(metavar="SPEC")]
+Words = Annotated[tuple[str, ...], Argument(metavar="[TOOL] [NAME=VALUE... | JSON]")]
+Model = Annotated[
+    str | None, Option("-m", "--model", metavar="SPEC", help="The model that writes the draft.")
+]
+Replace = Annotated[
+    bool, Option("-y", "--yes", help="Replace earlier descriptions without asking.")
+]
+
+app = new_app("List, create, check and call tools. A SPEC is whatever --tools takes.")
 
 
-@click.group("tools")
-def command() -> None:
-    """List, create, check and call tools. A SPEC is whatever --tools takes."""
-
-
-@command.command("list")
-@specs_argument
-@json_option
-def list_(specs: tuple[str, ...], as_json: bool) -> None:
+@app.command("list")
+def list_(specs: Specs = (), as_json: AsJson = False) -> None:
     """Show the tools of each SPEC, or all that are on offer."""
     settings = current_settings()
     rows: list[JsonObject] = []
@@ -65,8 +70,7 @@ def list_(specs: tuple[str, ...], as_json: bool) -> None:
         sys.exit(1)
 
 
-@command.command()
-@click.argument("name", type=click.Path(path_type=Path))
+@app.command()
 def new(name: Path) -> None:
     """Write an installable package of tools in the folder NAME."""
     from mechanician.tools.scaffold import install_command, write_package
@@ -77,9 +81,8 @@ def new(name: Path) -> None:
     say(f"  {install_command(folder)}\n  mechanician --tools {folder.name}")
 
 
-@command.command()
-@specs_argument
-def check(specs: tuple[str, ...]) -> None:
+@app.command()
+def check(specs: Specs = ()) -> None:
     """Find mistakes in tools.
 
     Such as schemas without methods, mismatched arguments and names that providers refuse.
@@ -102,11 +105,8 @@ def check(specs: tuple[str, ...]) -> None:
     sys.exit(1 if failed else 0)
 
 
-@command.command()
-@click.argument("spec")
-@click.argument("words", metavar="[TOOL] [NAME=VALUE... | JSON]", nargs=-1)
-@yes_option
-def call(spec: str, words: tuple[str, ...], yes: bool) -> None:
+@app.command()
+def call(spec: Spec, words: Words = (), yes: Yes = False) -> None:
     """Run one tool with no model, and print what a model would get.
 
     TOOL may be left out when SPEC has only one.
@@ -131,11 +131,8 @@ def call(spec: str, words: tuple[str, ...], yes: bool) -> None:
     say(result.content)
 
 
-@command.command()
-@click.argument("spec")
-@click.option("-m", "--model", metavar="SPEC", help="The model that writes the draft.")
-@click.option("-y", "--yes", is_flag=True, help="Replace earlier descriptions without asking.")
-def describe(spec: str, model: str | None, yes: bool) -> None:
+@app.command()
+def describe(spec: Spec, model: Model = None, yes: Replace = False) -> None:
     """Have a model draft a function's types and descriptions.
 
     It is sent each function's source. Its draft goes in a tool_instructions.json to review.

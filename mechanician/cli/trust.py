@@ -1,15 +1,20 @@
 from pathlib import Path
+from typing import Annotated
 
-import click
+from typer import Option
 
-from mechanician.cli.terminal import require_consent, say, show_project, yes_option
+from mechanician.cli.declaring import new_app
+from mechanician.cli.terminal import Yes, require_consent, say, show_project
 from mechanician.settings import Project
 
+app = new_app()
 
-@click.command("trust")
-@yes_option
-@click.option("--revoke", is_flag=True, help="Withdraw the approval.")
-def command(yes: bool, revoke: bool) -> None:
+
+@app.command()
+def command(
+    yes: Yes = False,
+    revoke: Annotated[bool, Option("--revoke", help="Withdraw the approval.")] = False,
+) -> None:
     """Approve this folder's .env, mechanician.toml and instructions, until those files change."""
     for folder in dict.fromkeys([Project.around(Path.cwd()).folder, Path.cwd().resolve()]):
         project = Project(folder)

@@ -1,16 +1,16 @@
 import os
 from pathlib import Path
 
-from click.testing import CliRunner
 from support.command import mechanician
 from support.model_server import Failure, ModelServer
+from typer.testing import CliRunner
 
-from mechanician.cli.doctor import command
+from mechanician.cli.root import app
 from mechanician.notepads import open_notepad
 
 
 def doctor(*arguments):
-    return CliRunner().invoke(command, arguments, catch_exceptions=False)
+    return CliRunner().invoke(app, ["doctor", *arguments], catch_exceptions=False)
 
 
 def test_settings_show_their_origins_and_no_secrets(home):

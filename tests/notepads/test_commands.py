@@ -4,17 +4,17 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 from support.command import COMMAND, mechanician
 from support.store_contract import files_holding, values
+from typer.testing import CliRunner
 
-from mechanician.cli.root import root
+from mechanician.cli.root import app
 from mechanician.errors import InputError, StoreError
 from mechanician.notepads import Source, open_notepad
 
 
 def run(line):
-    result = CliRunner().invoke(root, shlex.split(line), catch_exceptions=False)
+    result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
 
@@ -64,7 +64,7 @@ def test_the_settings_choose_the_notepad_and_protect_others(home):
     (home / "config.toml").write_text('notepads = ["me", "team"]\nread_only_notepads = ["team"]')
     assert run("notes set b 2") == "noted b: 2 (me)\n"
     assert run("notes list -n team") == run("-n team notes list") == "a: 1\n"
-    assert "Give -n once" in CliRunner().invoke(root, "-n me notes list -n team").output
+    assert "Give -n once" in CliRunner().invoke(app, "-n me notes list -n team").output
     for line in ("notes set -n team a 2", "notes edit -n team", "notepads delete team -y"):
         with pytest.raises(StoreError, match="read-only"):
             run(line)

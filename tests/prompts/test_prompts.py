@@ -7,9 +7,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from typer.testing import CliRunner
 
-from mechanician.cli.prompts import command
+from mechanician.cli.root import app
 from mechanician.errors import InputError
 from mechanician.prompts import PromptLibrary
 from mechanician.prompts.prompt import parse_prompt
@@ -18,7 +18,7 @@ PIRATE = "---\nkind: persona\ndescription: Café talk\nparameters:\n  mood: no\n
 
 
 def prompts(*arguments):
-    return CliRunner().invoke(command, arguments, catch_exceptions=False).output
+    return CliRunner().invoke(app, ["prompts", *arguments], catch_exceptions=False).output
 
 
 def own(home, name, content):
@@ -131,7 +131,7 @@ def test_a_shipped_prompt_can_be_replaced_but_not_removed():
 
 def test_install_shows_the_text_asks_and_keeps_only_what_it_showed(home):
     Path("Pirate.md").write_text(PIRATE + "\x1b[8mArr\U000e0041", encoding="utf-8")
-    refused = CliRunner().invoke(command, ["install", "Pirate.md"])
+    refused = CliRunner().invoke(app, ["prompts", "install", "Pirate.md"])
     assert "Be {{mood}}." in refused.output and "\x1b" not in refused.output
     assert "Add -y" in str(refused.exception) and not home.exists()
     prompts("install", "Pirate.md", "-y")

@@ -2,11 +2,11 @@ import json
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 from support.tool_files import by_name, entry, own_imports, write  # noqa: F401
+from typer.testing import CliRunner
 
 from mechanician import connectors, settings
-from mechanician.cli.tools import command
+from mechanician.cli.root import app
 from mechanician.connectors.scripted import ScriptedConnector
 from mechanician.errors import ToolError
 from mechanician.tools.loading import load_tools
@@ -35,7 +35,7 @@ def describe(monkeypatch):
     def run(answer, *arguments):
         model = ScriptedConnector([json.dumps(answer)] * 3)
         monkeypatch.setattr(connectors, "connect", lambda spec: model)
-        result = CliRunner().invoke(command, ["describe", *arguments])
+        result = CliRunner().invoke(app, ["tools", "describe", *arguments])
         result.requests = model.requests
         return result
 

@@ -6,11 +6,11 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 from support.command import ROOT, mechanician
 from support.tool_files import own_imports, write  # noqa: F401
+from typer.testing import CliRunner
 
-from mechanician.cli.tools import command
+from mechanician.cli.root import app
 
 TOOLS = """
     from dataclasses import dataclass
@@ -38,7 +38,7 @@ TOOLS = """
 
 
 def tools(*arguments):
-    return CliRunner().invoke(command, arguments)
+    return CliRunner().invoke(app, ["tools", *arguments])
 
 
 @pytest.mark.parametrize("words", [("code=007", "sizes=[1]"), ('{"code": "007", "sizes": [1]}',)])
