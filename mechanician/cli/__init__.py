@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from functools import partial
 
 
 def main() -> None:
@@ -15,6 +16,7 @@ def main() -> None:
 def _run() -> None:
     # Imports make objects but no garbage; the usual threshold rescans them dozens of times.
     gc.set_threshold(200_000)
+    from mechanician.cli.completion import REQUEST_VARIABLE, complete
     from mechanician.cli.parameters import build
     from mechanician.cli.root import app
     from mechanician.errors import explain
@@ -23,7 +25,11 @@ def _run() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        build(app)(prog_name="mechanician")
+        run = partial(build(app), prog_name="mechanician")
+        if os.environ.get(REQUEST_VARIABLE):
+            complete(run)
+        else:
+            run()
     except Exception as error:
         if os.environ.get("MECHANICIAN_DEBUG"):
             raise

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Context, Option
 
 from mechanician import files
+from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
 from mechanician.cli.terminal import (
     AsJson,
@@ -24,8 +25,8 @@ from mechanician.text import count, one_line, printable
 
 _WORTH_A_PROGRESS_LINE = 200
 
-ChatId = Annotated[str, Argument(metavar="ID")]
-ChatIds = Annotated[tuple[str, ...], Argument(metavar="ID")]
+ChatId = Annotated[str, Argument(metavar="ID", autocompletion=completers.chats)]
+ChatIds = Annotated[tuple[str, ...], Argument(metavar="ID", autocompletion=completers.chats)]
 Format = Annotated[
     Literal["markdown", "ipynb"] | None,
     Option(case_sensitive=False, help="[default: by the file's suffix, else markdown]"),
@@ -69,7 +70,7 @@ def cell_lines(number: int, cell: Cell) -> str:
 
 
 def _notepad_option(help: str) -> Any:
-    return Option("-n", "--notepad", metavar="NAME", help=help)
+    return Option("-n", "--notepad", metavar="NAME", autocompletion=completers.notepads, help=help)
 
 
 @app.command("list")

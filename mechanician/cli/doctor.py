@@ -12,6 +12,7 @@ from typing import Annotated
 from typer import Option
 
 from mechanician import files
+from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
 from mechanician.cli.terminal import current_settings, say
 from mechanician.connectors import connect
@@ -32,7 +33,14 @@ _TRIAL = Request(
 
 
 Model = Annotated[
-    str | None, Option("-m", "--model", metavar="SPEC", help="Check this model instead.")
+    str | None,
+    Option(
+        "-m",
+        "--model",
+        metavar="SPEC",
+        autocompletion=completers.models,
+        help="Check this model instead.",
+    ),
 ]
 
 app = new_app()

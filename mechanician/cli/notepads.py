@@ -2,6 +2,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
 from mechanician.cli.notes import existing, opened
 from mechanician.cli.terminal import (
@@ -18,12 +19,21 @@ from mechanician.messages import JsonObject
 from mechanician.notepads import NotepadStore
 from mechanician.text import count, one_line
 
-NotepadName = Annotated[str, Argument()]
+NotepadName = Annotated[str, Argument(autocompletion=completers.notepads)]
 Origin = Annotated[
-    str | None, Option("--from", metavar="STORE", help="[default: the store in use]")
+    str | None,
+    Option(
+        "--from",
+        metavar="STORE",
+        autocompletion=completers.stores,
+        help="[default: the store in use]",
+    ),
 ]
 Destination = Annotated[
-    str | None, Option("--to", metavar="STORE", help="Such as file or arangodb.")
+    str | None,
+    Option(
+        "--to", metavar="STORE", autocompletion=completers.stores, help="Such as file or arangodb."
+    ),
 ]
 
 app = new_app("List, describe, copy and delete notepads.")

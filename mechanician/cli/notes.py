@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Context, Option
 
 from mechanician import files
+from mechanician.cli import completers
 from mechanician.cli.declaring import Command, given, new_app, with_options
 from mechanician.cli.terminal import (
     AsJson,
@@ -28,11 +29,15 @@ from mechanician.text import count, one_line, printable
 Notepad = Annotated[
     tuple[str, ...],
     Option(
-        "-n", "--notepad", metavar="NAME", help="The notepad. [default: the first in the settings]"
+        "-n",
+        "--notepad",
+        metavar="NAME",
+        autocompletion=completers.notepads,
+        help="The notepad. [default: the first in the settings]",
     ),
 ]
-NoteName = Annotated[str, Argument()]
-AnyNoteName = Annotated[str | None, Argument()]
+NoteName = Annotated[str, Argument(autocompletion=completers.notes)]
+AnyNoteName = Annotated[str | None, Argument(autocompletion=completers.notes)]
 File = Annotated[Path, Argument(dir_okay=False)]
 Format = Annotated[
     Literal["jsonl", "markdown", "json"] | None,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
+from mechanician.cli import completers
 from mechanician.cli.declaring import Command, with_options
 from mechanician.errors import InputError
 
@@ -21,12 +22,19 @@ Notepads = Annotated[
         "-n",
         "--notepad",
         metavar="NAME",
+        autocompletion=completers.notepads,
         help="A notepad to open; repeatable, the first being the default.",
     ),
 ]
 Model = Annotated[
     str | None,
-    Option("-m", "--model", metavar="SPEC", help="Such as openai:NAME, ollama:NAME, local."),
+    Option(
+        "-m",
+        "--model",
+        metavar="SPEC",
+        autocompletion=completers.models,
+        help="Such as openai:NAME, ollama:NAME, local.",
+    ),
 ]
 Tools = Annotated[
     tuple[str, ...],
@@ -34,13 +42,22 @@ Tools = Annotated[
         "-t",
         "--tools",
         metavar="SPEC",
+        autocompletion=completers.tools,
         help="weather, a package, FILE.py, MODULE:NAME, openapi:PATH_OR_URL or mcp:NAME; "
         "repeatable.",
     ),
 ]
-Persona = Annotated[str | None, Option("-p", "--persona", metavar="NAME", help="Such as Yoda.")]
+Persona = Annotated[
+    str | None,
+    Option(
+        "-p", "--persona", metavar="NAME", autocompletion=completers.personas, help="Such as Yoda."
+    ),
+]
 Latest = Annotated[bool, Option("-c", "--continue", help="Go on with the last chat.")]
-Resume = Annotated[str | None, Option("--resume", metavar="ID", help="Go on with this chat.")]
+Resume = Annotated[
+    str | None,
+    Option("--resume", metavar="ID", autocompletion=completers.chats, help="Go on with this chat."),
+]
 Incognito = Annotated[bool, Option("--incognito", help="Read no memory and save nothing.")]
 Code = Annotated[bool, Option("--code", help="Plain input is Python; chat is with CodeAssistant.")]
 ApproveAll = Annotated[bool, Option("-y", "--yes", help="Approve every tool call.")]

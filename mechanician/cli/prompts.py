@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from mechanician import files
+from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
 from mechanician.cli.terminal import (
     AsJson,
@@ -30,9 +31,16 @@ _STARTERS = {
 }
 
 Kind = Literal["persona", "modifier", "function"]
-PromptName = Annotated[str, Argument()]
+PromptName = Annotated[str, Argument(autocompletion=completers.prompts)]
+OwnName = Annotated[str, Argument(autocompletion=completers.own_prompts)]
 Original = Annotated[
-    str | None, Option("--from", metavar="NAME", help="Start from a copy of this prompt.")
+    str | None,
+    Option(
+        "--from",
+        metavar="NAME",
+        autocompletion=completers.prompts,
+        help="Start from a copy of this prompt.",
+    ),
 ]
 
 
@@ -121,7 +129,7 @@ def install(
 
 
 @app.command("remove")
-def remove(name: PromptName, yes: Yes = False) -> None:
+def remove(name: OwnName, yes: Yes = False) -> None:
     """Delete one of your prompts."""
     path = _find(name)
     if path.parent == SHIPPED:

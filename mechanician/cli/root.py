@@ -59,7 +59,6 @@ class Root(TyperGroup):
 
 app = Typer(
     cls=Root,
-    add_completion=False,
     invoke_without_command=True,
     subcommand_metavar="[NOTEBOOK.md | COMMAND [ARGS]...]",
     context_settings={"help_option_names": ["-h", "--help"]},

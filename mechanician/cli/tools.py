@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mechanician import settings as trust
+from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
 from mechanician.cli.terminal import (
     AsJson,
@@ -32,11 +33,18 @@ from mechanician.tools.running import parse_arguments
 from mechanician.tools.toolbox import Toolbox, find
 from mechanician.tools.turn import Caller
 
-Spec = Annotated[str, Argument()]
-Specs = Annotated[tuple[str, ...], Argument(metavar="SPEC")]
+Spec = Annotated[str, Argument(autocompletion=completers.tools)]
+Specs = Annotated[tuple[str, ...], Argument(metavar="SPEC", autocompletion=completers.tools)]
 Words = Annotated[tuple[str, ...], Argument(metavar="[TOOL] [NAME=VALUE... | JSON]")]
 Model = Annotated[
-    str | None, Option("-m", "--model", metavar="SPEC", help="The model that writes the draft.")
+    str | None,
+    Option(
+        "-m",
+        "--model",
+        metavar="SPEC",
+        autocompletion=completers.models,
+        help="The model that writes the draft.",
+    ),
 ]
 Replace = Annotated[
     bool, Option("-y", "--yes", help="Replace earlier descriptions without asking.")
