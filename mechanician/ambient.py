@@ -24,6 +24,10 @@ class Ambient:
         finally:
             _current.reset(token)
 
+    def adopt(self) -> None:
+        """For a command: from here to the end of its context."""
+        _current.set(self)
+
 
 _current: ContextVar[Ambient] = ContextVar("ambient")
 

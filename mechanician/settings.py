@@ -58,6 +58,7 @@ class Settings:
     # The file behind each setting or environment variable that came from a file.
     origins: dict[str, str] = field(default_factory=dict)
     ignored: list[Path] = field(default_factory=list)  # project files that lack approval
+    trust_lapsed: bool = False  # They had it, and have changed since.
     variables: dict[str, str] = field(default_factory=dict)  # what a trusted .env would add
     # A Python program chooses its working folder. The command line runs in anyone's.
     folder_trusted: bool = True
@@ -171,6 +172,7 @@ def load_settings(approve: Callable[[Project], bool] = lambda project: False) ->
             project.set_trust(True)
         else:
             settings.ignored = list(project.contents)
+            settings.trust_lapsed = str(project.folder) in _trusted_folders()
     # Trusting a project says nothing of a folder that was later cloned into it.
     settings.folder_trusted = Project(Path.cwd()).is_trusted()
     if trusted:
@@ -181,8 +183,8 @@ def load_settings(approve: Callable[[Project], bool] = lambda project: False) ->
                 settings.origins[name] = str(project.folder / ".env")
 
     for name, variable in _VARIABLES.items():
-        if value := os.environ.get(variable) or settings.variables.get(variable):
-            setattr(settings, name, value)
+        if chosen := os.environ.get(variable) or settings.variables.get(variable):
+            setattr(settings, name, chosen)
             settings.origins[name] = settings.origins.get(variable, variable)
     return settings
 

@@ -21,7 +21,6 @@ def home(request, tmp_path, monkeypatch):
         os.environ.update(MECHANICIAN_CACHE=str(tmp_path / "cache"), HF_HUB_OFFLINE="1")
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
-    monkeypatch.setattr(settings, "working_folder_trusted", True)
     yield tmp_path / "home"
     os.environ.clear()
     os.environ.update(environment)

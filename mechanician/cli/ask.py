@@ -1,7 +1,7 @@
 import json
 import sys
 import threading
-from contextlib import ExitStack, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -13,15 +13,14 @@ from mechanician.cli.declaring import new_app
 from mechanician.cli.options import ChatOptions, chat_options, open_chat
 from mechanician.cli.terminal import at_terminal, warn
 from mechanician.errors import InputError, MechanicianError
-from mechanician.events import Event
+from mechanician.events import Event, ToolFinished
 from mechanician.notebook import Attachment, ChatSettings
 from mechanician.notebook.attachments import read_attachment
-from mechanician.shell.equipment import note_equipment, notepad_tools
 from mechanician.shell.screen import Screen
-from mechanician.shell.state import confirm_download, memory_hint
 from mechanician.shell.views import View, view_for
 
 SILENT_PIPE_SECONDS = 1
+SAVE_BY_HAND = "mechanician notes set NAME VALUE"
 
 Files = Annotated[
     tuple[Path, ...], Option("-f", "--file", metavar="PATH", help="Attach text or an image.")
@@ -50,36 +49,30 @@ def command(
     if not isinstance(shape, dict | None):
         raise InputError(f"{schema} must hold a JSON Schema object.")
     chat = open_chat(options)
-    typed = bool(text)
-    if (piped := _piped_text()).strip():
-        attachments += [Attachment("piped input", piped)] * typed
-        text = text or piped
+    typed, piped = bool(text), _piped_text()
+    if not typed:
+        text = piped
+    elif piped.strip():
+        attachments.append(Attachment("piped input", piped))
     out, errors = Screen(sys.stdout), Screen(sys.stderr)
     view = _JsonView(out, errors) if as_json else view_for(out, errors)
+    # A script could not tell an answer made without its notes from a good one.
     # Whatever a tool prints must not mix with the answer.
-    with chat.ai as ai, redirect_stdout(sys.stderr), ExitStack() as reads:
-        # A script could not tell an answer made without its notes from a good one.
-        memory = notepad_tools(ai)
-        for store in memory.stores if memory else ():
-            reads.enter_context(store.reading())
-            store.head()
+    with chat, chat.notes.required(), redirect_stdout(sys.stderr):
         if at_terminal():
-            ai.approvals.ask = ai.approvals.ask or view.approve
+            chat.ai.approvals.ask = chat.ai.approvals.ask or view.approve
         if options.code:
-            ai.settings = ChatSettings("CodeAssistant").over(ai.settings)
-        if chat.archive and not ai.notebook.saver:
-            chat.archive.keep(ai.notebook)
-        note_equipment(ai)
-        confirm_download(ai, options.yes)
-        turn = ai.stream(text, attachments=attachments, notation=typed, schema=shape)
+            chat.ai.settings = ChatSettings("CodeAssistant").over(chat.ai.settings)
+        view.report(chat.start())
         try:
-            [finished] = view.show(turn)
+            cell = chat.add(text, attachments=attachments, notation=typed, outside=not typed)
+            [finished] = view.show(chat.answer(cell, shape))
         except MechanicianError as error:
             if as_json:
                 out.say(json.dumps({"type": "error", "message": str(error)}))
             raise
-        if hint := memory_hint(ai, ai.notebook.cells[-1], "mechanician notes set NAME VALUE"):
-            warn(hint)
+        if chat.notes.was_only_promised(cell):
+            warn(f"Nothing was saved to the notepad. To save it yourself: {SAVE_BY_HAND}")
     sys.exit(finished.status != "complete")
 
 
@@ -100,4 +93,7 @@ def _piped_text() -> str:
 class _JsonView(View):
     def handle(self, event: Event) -> None:
         name = "".join(f"_{c.lower()}" if c.isupper() else c for c in type(event).__name__)
-        self.screen.say(json.dumps({"type": name.lstrip("_"), **asdict(event)}))
+        record = asdict(event)
+        if isinstance(event, ToolFinished):
+            del record["result"]["effects"]
+        self.screen.say(json.dumps({"type": name.lstrip("_"), **record}))

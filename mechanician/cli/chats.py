@@ -1,6 +1,6 @@
 import sys
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,6 +20,7 @@ from mechanician.cli.terminal import (
 )
 from mechanician.errors import InputError
 from mechanician.notebook import Archive, Cell, Kind
+from mechanician.notebook.boundary import Boundary
 from mechanician.notebook.codec import cell_to_json
 from mechanician.text import count, one_line, printable
 
@@ -129,6 +130,7 @@ def search(
 
 @app.command("import")
 def import_chats(
+    context: Context,
     file: Annotated[Path, Argument(dir_okay=False)],
     notepad: Annotated[tuple[str, ...], _notepad_option("Let its model search them.")] = (),
     as_json: AsJson = False,
@@ -138,9 +140,15 @@ def import_chats(
 
     Without -n, they count as chats that used the notepads in the settings.
     """
+    from mechanician.cli.notes import opened
+
     settings = current_settings()
+    stores = [opened(context, name, settings) for name in notepad or settings.notepads]
+    owners = Boundary.of(stores, to_write=True).notepads
+    if len(notepad) > 1:  # Like read-only ones, each finds them without the others.
+        owners = tuple(replace(each, read_only=True) for each in owners)
     with closing(Archive()) as chats:
-        done = chats.import_chats(file, notepad_names(notepad or tuple(settings.notepads)))
+        done = chats.import_chats(file, owners)
     if as_json:
         say_json(asdict(done))
         return

@@ -95,20 +95,19 @@ def models() -> list[str]:
 
 def _settings() -> "Settings":
     """Without asking to trust the folder. They may also move the data, or choose a store."""
+    from mechanician.cli.terminal import in_effect
     from mechanician.settings import load_settings
 
-    return load_settings()
+    return in_effect(load_settings())
 
 
 def _local_notepad(name: str, settings: "Settings") -> "NotepadStore | None":
     """None if notepads are on a server: reading it could keep Tab waiting, and fills a cache."""
     from mechanician.notepads import NotepadFileStore
-    from mechanician.notepads.store import incognito
 
     if (settings.store or "file").strip().lower() != "file":
         return None
-    with incognito():  # Else opening it would import a notepad of the earlier library.
-        return NotepadFileStore(name, read_only=True)
+    return NotepadFileStore(name, read_only=True)
 
 
 def _plain(names: Iterable[str]) -> list[str]:

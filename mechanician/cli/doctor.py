@@ -22,6 +22,7 @@ from mechanician.errors import MechanicianError, ModelError, StoreError
 from mechanician.events import TextDelta
 from mechanician.messages import Reply, Request, ToolSpec, UserMessage
 from mechanician.notepads import open_notepad
+from mechanician.secrets import is_secret_name
 from mechanician.settings import Settings
 from mechanician.text import count
 
@@ -94,8 +95,7 @@ def _variable_rows(settings: Settings) -> Iterator[tuple[str, str]]:
     for name, value in sorted(os.environ.items()):
         ours = name in keys | others or name.startswith(("MECHANICIAN_", "ARANGO_"))
         if ours and value and name not in ("MECHANICIAN_MODEL", "MECHANICIAN_STORE"):
-            secret = re.search("KEY|TOKEN|SECRET|PASS", name)
-            shown = "set, hidden" if secret else _without_secrets(value)
+            shown = "set, hidden" if is_secret_name(name) else _without_secrets(value)
             yield name, f"{shown}  ({settings.origins.get(name, 'environment')})"
 
 

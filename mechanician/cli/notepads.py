@@ -16,7 +16,7 @@ from mechanician.cli.terminal import (
 )
 from mechanician.errors import InputError, MechanicianError
 from mechanician.messages import JsonObject
-from mechanician.notepads import NotepadStore
+from mechanician.notepads import NotepadStore, open_notepad
 from mechanician.text import count, one_line
 
 NotepadName = Annotated[str, Argument(autocompletion=completers.notepads)]
@@ -42,7 +42,8 @@ app = new_app("List, describe, copy and delete notepads.")
 @app.command("list")
 def list_notepads(context: Context, as_json: AsJson = False) -> None:
     """List the notepads, with their sizes and descriptions."""
-    anchor = opened(context, "default", current_settings())
+    current_settings()
+    anchor = context.with_resource(open_notepad(read_only=True))
     rows = [row for name in anchor.notepad_names() if (row := _summary(anchor, name))]
     if as_json:
         say_json(rows)
@@ -57,7 +58,7 @@ def list_notepads(context: Context, as_json: AsJson = False) -> None:
 
 def _summary(anchor: NotepadStore, name: str) -> JsonObject | None:
     try:
-        with anchor.sibling(name) as store, store.reading():
+        with anchor.read_only_sibling(name) as store, store.reading():
             row = {"name": name, "notes": store.count(), "description": store.description}
             return row if store.exists() else None
     except MechanicianError as error:  # One damaged notepad must not hide the others.

@@ -1,20 +1,17 @@
-"""The options that the shell, `ask` and `run` share, and the AI that they describe."""
+"""The options that the shell, `ask` and `run` share, and the conversation that they open."""
 
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Option
 
 from mechanician.cli import completers
 from mechanician.cli.declaring import Command, with_options
-from mechanician.errors import InputError
 
 if TYPE_CHECKING:
-    from mechanician.notebook import Archive, Notebook
-    from mechanician.settings import Settings
-    from mechanician.tagai import TAGAI
+    from mechanician.conversation import Conversation
 
 Notepads = Annotated[
     tuple[str, ...],
@@ -76,13 +73,6 @@ class ChatOptions:
     code: Code = False
     yes: ApproveAll = False
 
-    def approves_model(self, spec: str) -> bool:
-        """Whether a notebook file may choose this model."""
-        from mechanician.cli.terminal import agrees
-
-        question = f"This notebook asks for the model {spec}, which would see your notes. Use it?"
-        return self.yes or spec in (self.model, os.getenv("MECHANICIAN_MODEL")) or agrees(question)
-
     def over(self, outer: "ChatOptions") -> "ChatOptions":
         """Options before the subcommand count too, as in `mechanician -t weather ask ...`."""
         merged: dict[str, Any] = {
@@ -92,13 +82,6 @@ class ChatOptions:
             for name, value in vars(self).items()
         }
         return ChatOptions(**merged)
-
-
-@dataclass(frozen=True)
-class Chat:
-    ai: "TAGAI"
-    archive: "Archive | None"
-    settings: "Settings"
 
 
 def chat_options(function: Command) -> Command:
@@ -113,56 +96,22 @@ def chat_options(function: Command) -> Command:
     return with_options(ChatOptions, command)
 
 
-def open_chat(options: ChatOptions, notebook: "Notebook | None" = None) -> Chat:
-    """The AI that the options and settings describe, on a new or saved chat, or on `notebook`."""
+def open_chat(
+    given: ChatOptions, path: Path | None = None, *, flags_are_kept: bool = True
+) -> "Conversation":
+    """A new or saved chat, or the one in a Markdown file."""
     from mechanician.cli.terminal import current_settings, warn
-    from mechanician.connectors import connect
-    from mechanician.notebook import Archive, ChatSettings, Notebook
-    from mechanician.notepads.store import incognito
-    from mechanician.shell import equipment
-    from mechanician.tagai import TAGAI
+    from mechanician.conversation import open_conversation
+    from mechanician.settings import Options
+    from mechanician.shell.screen import consent
+
+    options = Options(**{each.name: getattr(given, each.name) for each in fields(Options)})
+
+    def agrees(question: str, /, default: bool = False) -> bool:
+        return options.yes or consent(question, default)
 
     settings = current_settings()
-    if options.incognito:  # Tool sets may open notepads of their own.
-        options.context.with_resource(incognito())
-    archive = None if options.incognito else Archive()
-    saved = _saved_chat(options, archive) if options.latest or options.resume else None
-    if saved and notebook:
-        raise InputError("A notebook file is a chat of its own. Leave out --continue and --resume.")
-    flags = ChatSettings(options.persona, options.model)
-    # A chat keeps its flags for a resume; a file keeps only those that replace its own.
-    kept = {
-        k: v for k, v in flags.given().items() if not notebook or k in notebook.settings.given()
-    }
-    notebook = saved or notebook or Notebook()
-    notebook.settings = ChatSettings(**kept).over(notebook.settings)
-    names = options.notepads or (saved and equipment.last_notepads(saved)) or settings.notepads
-    ai = TAGAI(
-        connect(options.model or notebook.settings.model),
-        [] if options.incognito else equipment.open_notepad_tools(names, settings),
-        notebook=notebook,
-        settings=ChatSettings(
-            options.persona or settings.persona, temperature=settings.temperature
-        ),
-        approve=(lambda call, reason: "once") if options.yes else None,
-        allow=settings.allow,
-        context_tokens=settings.context_tokens,
-    )
-    if persona := ai.settings_in(notebook).persona:
-        ai.instructions(ChatSettings(persona))  # An unknown name is an error at the start.
-    for problem in equipment.load_all(ai, settings, options.tools, resumed=saved is not None):
-        warn(problem)
-    return Chat(ai, archive, settings)
-
-
-def _saved_chat(options: ChatOptions, archive: "Archive | None") -> "Notebook | None":
-    from mechanician.cli.terminal import warn
-
-    if archive is None:
-        raise InputError("--incognito reads no saved chat. Leave out --continue and --resume.")
-    if options.resume:
-        return archive.load(options.resume)
-    if chats := archive.chats(1, notepad=next(iter(options.notepads), None)):
-        return archive.load(chats[0].id)
-    warn("There is no chat to continue, so this is a new one.")
-    return None
+    chat = open_conversation(options, settings, path, agrees, flags_are_kept=flags_are_kept)
+    for warning in chat.warnings:
+        warn(warning)
+    return chat

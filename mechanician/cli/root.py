@@ -1,6 +1,8 @@
 """The `mechanician` command, whose subcommands load only when they are used."""
 
+import gc
 import sys
+from contextvars import copy_context
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -50,7 +52,7 @@ class Root(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            return copy_context().run(super().invoke, ctx)
         except KeyboardInterrupt:
             if sys.stderr.isatty():  # The cursor is still after a question, or after ^C.
                 print(file=sys.stderr)
@@ -93,23 +95,21 @@ def root(options: ChatOptions, version: Version = False) -> None:
 @chat_options
 def open_file(options: ChatOptions) -> None:
     """Open or start a Markdown notebook in the shell."""
-    _chat(options, options.context.info_name)
+    _chat(options, Path(options.context.info_name or ""))
 
 
-def _chat(options: ChatOptions, path: str | None = None) -> None:
-    from mechanician.notebook import Notebook
+def _chat(options: ChatOptions, path: Path | None = None) -> None:
     from mechanician.shell.repl import repl
     from mechanician.shell.state import Shell
 
-    file = None
-    if path:
-        from mechanician.notebook.file import NotebookFile
+    shell = Shell(open_chat(options, path), options.yes)
+    usual_interval = sys.getswitchinterval()
+    sys.setswitchinterval(0.0005)  # Keys must not wait for the imports in the background.
 
-        file = NotebookFile(Path(path))
-    notebook = None
-    if file:
-        notebook = file.load(options.approves_model) if file.path.exists() else Notebook()
-    chat = open_chat(options, notebook)
-    file = None if options.incognito else file
-    succeeded = repl(Shell(chat.ai, chat.archive, chat.settings, file, options.code, options.yes))
+    def when_warm() -> None:
+        sys.setswitchinterval(usual_interval)
+        gc.freeze()  # The libraries' objects stay, so no collection need look at them again.
+        gc.set_threshold(10_000)
+
+    succeeded = repl(shell, when_warm)
     sys.exit(not (succeeded or sys.stdin.isatty()))

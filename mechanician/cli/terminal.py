@@ -1,12 +1,14 @@
 """What commands share: safe output, questions, and loading the settings."""
 
 import json
+import os
 import sys
 from typing import Annotated
 
 from typer import Option
 
 from mechanician.errors import InputError
+from mechanician.secrets import is_secret_name
 from mechanician.settings import Project, Settings, load_settings
 from mechanician.shell.screen import agrees as agrees
 from mechanician.shell.screen import at_terminal as at_terminal
@@ -35,10 +37,32 @@ def require_consent(question: str, yes: bool) -> None:
 
 
 def current_settings() -> Settings:
+    """The settings, put into effect for the rest of the command."""
     settings = load_settings(lambda project: at_terminal() and ask_to_trust(project))
     if settings.ignored:
         names = " and ".join(path.name for path in settings.ignored)
-        warn(f"Ignoring {names} in {settings.ignored[0].parent}. To approve: mechanician trust")
+        folder = settings.ignored[0].parent
+        # Going on would quietly use other notepads, or another model, than the last run did.
+        if settings.trust_lapsed and not at_terminal():
+            raise InputError(
+                f"{names} in {folder} changed since you trusted the folder, so nothing was done. "
+                "To approve the change: mechanician trust"
+            )
+        warn(f"Ignoring {names} in {folder}. To approve: mechanician trust")
+    return in_effect(settings)
+
+
+def in_effect(settings: Settings) -> Settings:
+    """A trusted .env is for providers, tools and the programs that they start, too."""
+    for name, value in settings.variables.items():
+        try:
+            os.environ[name] = value
+        except ValueError as error:
+            raise InputError(
+                f"{settings.origins[name]}: cannot set {name!r} ({error}). "
+                "Change it, or use a UTF-8 locale."
+            ) from error
+    settings.ambient().adopt()
     return settings
 
 
@@ -55,7 +79,6 @@ def show_project(project: Project) -> None:
     """What the files would do, without their secrets."""
     warn(f"Settings in {project.folder}:")
     for name, value in project.variables().items():
-        secret = any(word in name.upper() for word in ("KEY", "TOKEN", "SECRET", "PASS"))
-        warn(f"  .env: {name}={'…' if secret else json.dumps(value)}")
+        warn(f"  .env: {name}={'…' if is_secret_name(name) else json.dumps(value)}")
     for name, value in project.table().items():
         warn(f"  mechanician.toml: {name} = {json.dumps(value, default=str)}")

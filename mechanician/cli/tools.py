@@ -2,13 +2,11 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from mechanician import settings as trust
 from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
 from mechanician.cli.terminal import (
@@ -24,14 +22,15 @@ from mechanician.errors import InputError, MechanicianError, ToolError
 from mechanician.messages import Json, JsonObject, ToolCall, ToolSpec
 from mechanician.settings import Settings
 from mechanician.text import count, one_line
+from mechanician.tools.approval import reason_to_ask
 from mechanician.tools.base import AITools
+from mechanician.tools.caller import Caller
 from mechanician.tools.declared import as_instruction
 from mechanician.tools.functions import FunctionTool
 from mechanician.tools.importing import user_code
 from mechanician.tools.loading import BUILT_IN, installed_tools, load_tools
 from mechanician.tools.running import parse_arguments
 from mechanician.tools.toolbox import Toolbox, find
-from mechanician.tools.turn import Caller
 
 Spec = Annotated[str, Argument(autocompletion=completers.tools)]
 Specs = Annotated[tuple[str, ...], Argument(metavar="SPEC", autocompletion=completers.tools)]
@@ -127,10 +126,8 @@ def call(spec: Spec, words: Words = (), yes: Yes = False) -> None:
             raise ToolError(problems[0])
         request = _typed_call(toolbox, list(words))
         offered = toolbox.tools[request.name]
-        reason = offered.owner.approval_reason(request.name, parse_arguments(request))
-        allowed = any(fnmatchcase(request.name, pattern) for pattern in settings.allow)
-        if reason or (offered.tool.spec.confirm and not allowed):
-            require_consent(f"Run {request.name}? ({reason or 'this tool needs approval'})", yes)
+        if reason := reason_to_ask(offered, parse_arguments(request), caller, settings.allow):
+            require_consent(f"Run {request.name}? ({reason})", yes)
         result = toolbox.run(request, caller)
     for receipt in caller.receipts:
         warn(receipt)
@@ -146,7 +143,8 @@ def describe(spec: Spec, model: Model = None, yes: Replace = False) -> None:
     It is sent each function's source. Its draft goes in a tool_instructions.json to review.
     """
     from mechanician.connectors import connect
-    from mechanician.shell.state import confirm_download
+    from mechanician.conversation import Conversation
+    from mechanician.shell.screen import consent
     from mechanician.tagai import TAGAI
     from mechanician.tools import describe as drafts
 
@@ -165,12 +163,13 @@ def describe(spec: Spec, model: Model = None, yes: Replace = False) -> None:
             warn(f"{path} already describes {tool.name}.")
             require_consent("Replace that?", yes)
     with TAGAI(connect(model or settings.model)) as ai:
-        confirm_download(ai, yes)
+        if not yes:
+            Conversation(ai, None, agrees=consent).confirm_download()
         for tool, path in functions:
             drafts.save_instruction(path, drafts.draft_instruction(tool, ai.extract))
             say(f"Described {tool.name} in {path}")
     say("This is a model's draft. Review it before you rely on it.")
-    if not trust.working_folder_trusted and not all(map(drafts.editable_folders, tool_sets)):
+    if not settings.folder_trusted and not all(map(drafts.editable_folders, tool_sets)):
         say("It applies in this folder, once you have run: mechanician trust")
 
 

@@ -185,7 +185,9 @@ class Conversation:
 
     def again(self, cell: Cell) -> Events:
         if cell.kind is Kind.PYTHON and not self.ai.python.may_run_again(cell):
-            raise InputError("It was not run: Python code needs approval, at a terminal or by --yes.")
+            raise InputError(
+                "It was not run: Python code needs approval, at a terminal or by --yes."
+            )
         return self.answer(cell)
 
     def due(self) -> list[Cell]:

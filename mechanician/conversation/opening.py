@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from mechanician.connectors import connect
 from mechanician.conversation.conversation import Consent, Conversation, nobody_asked
@@ -113,7 +113,9 @@ def _ai(notebook: Notebook, names: Sequence[str], options: Options, settings: Se
         connect(options.model or notebook.settings.model or settings.model),
         memory,
         notebook=notebook,
-        settings=ChatSettings(options.persona or settings.persona, temperature=settings.temperature),
+        settings=ChatSettings(
+            options.persona or settings.persona, temperature=settings.temperature
+        ),
         approve=(lambda call, reason: "once") if options.yes else None,
         allow=settings.allow,
         context_tokens=settings.context_tokens,

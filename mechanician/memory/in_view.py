@@ -17,12 +17,12 @@ from itertools import zip_longest
 
 from mechanician.connectors.flatten import fact_line, quoted
 from mechanician.errors import StoreError
+from mechanician.memory.notepads import OpenNotepads
+from mechanician.memory.turn import Turn, TurnContext
 from mechanician.messages import Fact, JsonObject, Snapshot
 from mechanician.notepads import Action, Note, NotepadStore
 from mechanician.notepads.notes import value_text
 from mechanician.text import estimate_tokens
-from mechanician.memory.notepads import OpenNotepads
-from mechanician.memory.turn import Turn, TurnContext
 
 Reference = Sequence[str]
 Records = list[tuple[str, JsonObject]]
@@ -204,7 +204,9 @@ def _cut(fact: Fact) -> Fact:
     text = value_text(fact.value)
     if len(text) <= MAX_CHARACTERS_WITH_MESSAGE:
         return fact
-    return replace(fact, value=f"{text[:MAX_CHARACTERS_WITH_MESSAGE]}… (cut; get_note has the rest)")
+    return replace(
+        fact, value=f"{text[:MAX_CHARACTERS_WITH_MESSAGE]}… (cut; get_note has the rest)"
+    )
 
 
 def _tokens(fact: Fact) -> int:

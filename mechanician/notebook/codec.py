@@ -3,7 +3,16 @@
 from dataclasses import asdict, fields
 
 from mechanician.events import Receipt
-from mechanician.messages import (AssistantMessage, Effects, Image, JsonObject, NoteRef, ToolCall, ToolResult, Usage)
+from mechanician.messages import (
+    AssistantMessage,
+    Effects,
+    Image,
+    JsonObject,
+    NoteRef,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
 from mechanician.notebook.boundary import notepads_from_json, notepads_to_json
 from mechanician.notebook.cells import Alternate, Attachment, Cell, ChatSettings, Kind, Sent, Status
 
@@ -79,12 +88,16 @@ def alternate_from_json(data: JsonObject) -> Alternate:
 
 def effects_to_json(effects: Effects) -> JsonObject:
     notes = [[each.name, each.notepad, each.line] for each in effects.notes]
-    return _present(refused=not effects.ran, outside=effects.outside, notes=notes, wrote=effects.wrote)
+    return _present(
+        refused=not effects.ran, outside=effects.outside, notes=notes, wrote=effects.wrote
+    )
 
 
 def effects_from_json(data: JsonObject) -> Effects:
     notes = tuple(NoteRef(*each) for each in data.get("notes", ()))
-    return Effects(not data.get("refused"), bool(data.get("outside")), notes, bool(data.get("wrote")))
+    return Effects(
+        not data.get("refused"), bool(data.get("outside")), notes, bool(data.get("wrote"))
+    )
 
 
 def _sent_to_json(sent: Sent) -> JsonObject:
@@ -113,7 +126,8 @@ def _message_to_json(message: AssistantMessage | ToolResult) -> JsonObject:
 
 def _message(data: JsonObject) -> AssistantMessage | ToolResult:
     if "call_id" in data:
-        return ToolResult(**data | {"effects": effects_from_json(data.get("effects", {}))})
+        fields: JsonObject = data | {"effects": effects_from_json(data.get("effects", {}))}
+        return ToolResult(**fields)
     calls = tuple(ToolCall(**call) for call in data.get("calls", ()))
     return AssistantMessage(data.get("text", ""), calls, data.get("provider_data"))
 

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from mechanician import files
 from mechanician.errors import InputError
+from mechanician.messages import ToolResult
+from mechanician.notebook.cells import ChatSettings
+from mechanician.notebook.digests import digest
 from mechanician.notebook.markdown import to_markdown
 from mechanician.notebook.markdown.reading import drop_reasoning, read_notebook
-from mechanician.notebook.digests import digest
-from mechanician.notebook.cells import ChatSettings
-from mechanician.messages import ToolResult
-from dataclasses import replace
 from mechanician.notebook.notebook import Notebook
 
 MAX_NOTEBOOK_BYTES = 200_000_000

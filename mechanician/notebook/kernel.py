@@ -10,7 +10,6 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -47,7 +46,9 @@ class Kernel:
         """Start the kernel without waiting for it. Any thread may call this."""
         self._started()
 
-    def run(self, code: str, cancellation: Cancellation | None = None) -> Generator[str, None, None]:
+    def run(
+        self, code: str, cancellation: Cancellation | None = None
+    ) -> Generator[str, None, None]:
         """Yield the output as plain text. Any way of stopping this interrupts the code."""
         if self._process and not self._process.manager.is_alive():
             self.close()
@@ -72,7 +73,9 @@ class Kernel:
             self._process = self._process or _Process()
             return self._process
 
-    def _output(self, process: "_Process", request: str, cancellation: Cancellation) -> Iterator[str]:
+    def _output(
+        self, process: "_Process", request: str, cancellation: Cancellation
+    ) -> Iterator[str]:
         line_open = False
         for kind, content in process.messages(request, lambda: cancellation.cancelled):
             if text := _plain_text(kind, content):

@@ -2,14 +2,23 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
+from dataclasses import dataclass, field
 from pathlib import Path
-from dataclasses import dataclass, field, replace
 
 from mechanician import interrupts
 from mechanician.errors import InputError
 from mechanician.messages import AssistantMessage
 from mechanician.notebook.boundary import Boundary, OpenNotepad
-from mechanician.notebook.cells import (Alternate, Attachment, Cell, ChatSettings, Kind, Status, new_id, now)
+from mechanician.notebook.cells import (
+    Alternate,
+    Attachment,
+    Cell,
+    ChatSettings,
+    Kind,
+    Status,
+    new_id,
+    now,
+)
 from mechanician.notebook.digests import cell_digests
 from mechanician.notebook.saving import Saver, Seen, Shift, Unsaved
 from mechanician.notebook.undo import UndoHistory

@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from mechanician.errors import InputError, ToolError
 from mechanician.events import Receipt
 from mechanician.messages import ToolCall, ToolResult
+from mechanician.tools.approval import reason_to_ask
+from mechanician.tools.caller import Caller
 from mechanician.tools.running import parse_arguments
 from mechanician.tools.toolbox import Toolbox, find
-from mechanician.tools.caller import Caller
-from mechanician.tools.approval import reason_to_ask
 
 # Serving a notepad must not hand over its saved chats as well.
 _PRIVATE_TOOLS = ("search_chats",)

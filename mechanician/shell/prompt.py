@@ -13,9 +13,9 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.styles import Style
 
-from mechanician.errors import MechanicianError, StoreError
-from mechanician.shell.completion import ShellCompleter
 from mechanician.conversation.inputs import InputHistory
+from mechanician.errors import MechanicianError
+from mechanician.shell.completion import ShellCompleter
 from mechanician.shell.lines import with_paste_escaped
 from mechanician.shell.state import Shell
 from mechanician.text import one_line, well_formed

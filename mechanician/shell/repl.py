@@ -1,22 +1,22 @@
 """Reads a line, runs it, and survives whatever it does."""
 
 import codecs
-import traceback
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import closing, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from importlib import import_module
 
 from mechanician import files, interrupts
+from mechanician.conversation.conversation import Reports
 from mechanician.errors import InputError, MechanicianError, explain
 from mechanician.notebook import Status
 from mechanician.shell.commands.memory import notepads_line
-from mechanician.conversation.conversation import Reports
 from mechanician.shell.lines import run_piped, run_typed
-from mechanician.shell.screen import BOLD, DIM, RED, YELLOW
+from mechanician.shell.screen import BOLD, DIM, RED
 from mechanician.shell.state import Shell
 from mechanician.shell.transcript import show_recent
 

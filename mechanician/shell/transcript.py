@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from mechanician import events
 from mechanician.messages import AssistantMessage, ToolResult
 from mechanician.notebook import Cell, Kind, Status
-from mechanician.notebook.cells import ASKS_MODEL
 from mechanician.shell.screen import BOLD, DIM
 from mechanician.shell.state import Shell
 from mechanician.text import count

@@ -1,7 +1,7 @@
 """`TAGAI`: a model, its tools and a notebook. Read this first, then `loop.py`."""
 
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import aclosing, closing
+from contextlib import aclosing
 from functools import partial
 from importlib import import_module
 from typing import Any, Self, TypeVar, overload
@@ -96,9 +96,7 @@ class TAGAI:
         def add() -> Cell:
             if not (text.strip() or attachments):
                 raise InputError("The message is empty. Give some text or an attachment.")
-            return self.notebook.add(
-                text, kind, attachments=attachments, notation=notation
-            )
+            return self.notebook.add(text, kind, attachments=attachments, notation=notation)
 
         shape = None if schema is None else Shape.of(schema)
         return self._turn(add, cancellation or self.turns.begin(), shape)

@@ -8,10 +8,10 @@ from mechanician.cancelling import Cancellation, Cancelled
 from mechanician.errors import ToolError
 from mechanician.events import Receipt, ToolFinished, ToolStarted
 from mechanician.messages import Effects, ToolCall, ToolResult
-from mechanician.tagai.request import RequestBuilder
 from mechanician.notebook import Archive, Cell, Notebook
 from mechanician.notebook.context import INTERRUPTED
 from mechanician.tagai.approval import Approvals
+from mechanician.tagai.request import RequestBuilder
 from mechanician.tools.approval import reason_to_ask
 from mechanician.tools.caller import Caller
 from mechanician.tools.running import MAX_RESULT_CHARACTERS, RunningCall, parse_arguments

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Generator
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from mechanician.cancelling import Cancellation, Cancelled
-from contextlib import suppress
 from mechanician.errors import ToolError
 from mechanician.events import Event, Finished, Output
 from mechanician.messages import ToolCall
@@ -28,7 +28,9 @@ class PythonCells:
 
         return Kernel()
 
-    def run(self, notebook: Notebook, cell: Cell, cancellation: Cancellation) -> Generator[Event, None, Finished]:
+    def run(
+        self, notebook: Notebook, cell: Cell, cancellation: Cancellation
+    ) -> Generator[Event, None, Finished]:
         alternate = cell.current
         alternate.status = Status.INTERRUPTED
         alternate.basis = notebook.basis(notebook.index(cell))

@@ -4,8 +4,10 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mechanician import interrupts
+from mechanician.cancelling import Cancellation, Cancelled
 from mechanician.connectors import Connector
 from mechanician.errors import (
     ContextOverflowError,
@@ -27,8 +29,6 @@ from mechanician.messages import AssistantMessage, Message, Reply, ToolResult, U
 from mechanician.notebook import Cell, Notebook, Status
 from mechanician.notebook.digests import result_digest
 from mechanician.tagai.calls import CallRunner, Outcome
-from mechanician.cancelling import Cancellation, Cancelled
-from functools import partial
 from mechanician.tagai.request import RequestBuilder
 from mechanician.tagai.structured import MAX_ATTEMPTS, Shape, json_in
 from mechanician.text import well_formed

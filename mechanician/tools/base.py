@@ -9,11 +9,12 @@ from pathlib import Path
 
 from mechanician import files
 from mechanician.ambient import ambient
-from mechanician.notepads import NotepadStore
 from mechanician.connectors.portable import legal_name
 from mechanician.errors import InputError
 from mechanician.events import Receipt
+from mechanician.memory.turn import Turn, TurnContext
 from mechanician.messages import JsonObject, ToolSpec
+from mechanician.notepads import NotepadStore
 from mechanician.tools.declared import (
     Tool,
     as_instruction,
@@ -23,7 +24,6 @@ from mechanician.tools.declared import (
 )
 from mechanician.tools.functions import function_name, function_tool, is_marked
 from mechanician.tools.signatures import home_module
-from mechanician.memory.turn import Turn, TurnContext
 
 _DIRECTORY, _AI_FILE, TOOL_FILE = "./instructions", "ai_instructions.md", "tool_instructions.json"
 

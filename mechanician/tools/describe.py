@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from mechanician import files, settings
+from mechanician import files
 from mechanician.ambient import ambient
 from mechanician.errors import InputError
 from mechanician.messages import JsonObject, ToolSpec

@@ -33,7 +33,12 @@ class _Options:
 def tool(function: Function, /) -> Function: ...
 @overload
 def tool(
-    *, read_only: bool = ..., confirm: bool = ..., examples: Json = ..., timeout: float | None = ..., note: str | None = ...
+    *,
+    read_only: bool = ...,
+    confirm: bool = ...,
+    examples: Json = ...,
+    timeout: float | None = ...,
+    note: str | None = ...,
 ) -> Callable[[Function], Function]: ...
 def tool(function: Function | None = None, /, **options: Any) -> Any:
     """Offer a method or function to the model.

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
 from itertools import chain, islice, zip_longest
 
 from mechanician import files
@@ -17,7 +15,6 @@ from mechanician.memory.turn import Turn, TurnContext
 from mechanician.messages import Json, JsonObject, NoteRef, ToolSpec
 from mechanician.notepads import Note, NotepadFileStore, NotepadStore, Source
 from mechanician.recall import during_a_turn
-from mechanician.sharing import hold, release
 from mechanician.text import one_line
 from mechanician.tools.base import AITools
 from mechanician.tools.caller import current_caller

@@ -1,10 +1,8 @@
 """What tools that run elsewhere share: their options, and choosing among them."""
 
-import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
-from urllib.parse import quote
 
 from mechanician.errors import InputError
 from mechanician.messages import JsonObject

@@ -54,7 +54,9 @@ class RunningCall:
         text, is_error = self._outcome
         if len(text) > limit:
             text = f"{text[:limit]}\n[Cut: these are {limit:,} of {len(text):,} characters.]"
-        return ToolResult(self.call.id, self.call.name, well_formed(text), is_error, self._effects())
+        return ToolResult(
+            self.call.id, self.call.name, well_formed(text), is_error, self._effects()
+        )
 
     def abandon(self, message: str) -> ToolResult:
         self._stop()

@@ -1,15 +1,12 @@
 """HTTP with bounds on time, size and where a request may go."""
 
-import re
 import threading
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from mechanician import files
-from mechanician.errors import InputError, ToolError
+from mechanician.errors import ToolError
 from mechanician.text import count
 from mechanician.web.addresses import check_reachable, shown
 

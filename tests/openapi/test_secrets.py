@@ -10,9 +10,9 @@ import pytest
 from mechanician import TAGAI
 from mechanician.connectors.scripted import ScriptedConnector, tool_call
 from mechanician.errors import InputError, ToolError
+from mechanician.secrets import redact
 from mechanician.settings import load_settings
 from mechanician.tools.openapi import OpenAPIAITools, load_openapi
-from mechanician.secrets import redact
 
 SECRET = 'sam:Zq7/+é "&=Wx9'
 SCHEMES = {

@@ -10,7 +10,8 @@ from mechanician.connectors.flatten import system_prompt
 from mechanician.messages import ToolResult
 from mechanician.notebook import Archive, Attachment, Kind
 from mechanician.notepads import open_notepad
-from mechanician.tools.notepad import NotepadAITools, looks_like_secret
+from mechanician.secrets import looks_like_secret
+from mechanician.tools.notepad import NotepadAITools
 
 
 def with_notes(*names, **options):

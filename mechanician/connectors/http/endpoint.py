@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 from mechanician.connectors.providers import Provider, first_set
 from mechanician.errors import InputError
-from mechanician.web.addresses import is_direct
 
 if TYPE_CHECKING:
     import httpx2

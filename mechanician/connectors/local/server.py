@@ -10,11 +10,13 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from importlib import import_module
 from pathlib import Path
 
 from mechanician import files
+from mechanician.cancelling import on_cancel
 from mechanician.connectors.openai import OpenAIChatConnector
 from mechanician.connectors.providers import Provider
 from mechanician.errors import ContextOverflowError, ModelError, RequestRejectedError
@@ -22,8 +24,6 @@ from mechanician.events import Progress
 from mechanician.messages import JsonObject, Reply, Request
 from mechanician.text import one_line
 from mechanician.web.client import hang_up
-from mechanician.cancelling import on_cancel
-from functools import partial
 
 CHAT_SLOT, DECISION_SLOT = 0, 1  # each keeps the last prompt it read
 MAX_REPLY_TOKENS = 2048

@@ -102,7 +102,9 @@ class Archive:
         if not self.path.exists():
             return None
         with self.database.read() as db:
-            for chat_id, label in db.execute("SELECT id, notepads FROM chats ORDER BY recency DESC"):
+            for chat_id, label in db.execute(
+                "SELECT id, notepads FROM chats ORDER BY recency DESC"
+            ):
                 if within.finds(from_label(label)):
                     return self.load(chat_id)
         return None

@@ -1,15 +1,14 @@
 """Search in saved chats. Saving only marks a cell; the next search indexes it."""
 
-import json
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from dataclasses import dataclass
+from itertools import islice
 
 from mechanician.database import Database
-from mechanician.notebook.cells import Cell, Kind
 from mechanician.notebook.archive.tables import read_cell
 from mechanician.notebook.boundary import OpenNotepad, from_label, to_label
+from mechanician.notebook.cells import Cell, Kind
 from mechanician.notebook.context import input_text
 from mechanician.recall import Entry, Index, Progress
 from mechanician.recall.words import COMMON, terms

@@ -1,6 +1,5 @@
 """Chats from JSON Lines: one message a line, and one cell a message."""
 
-import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mechanician.errors import InputError
 from mechanician.messages import AssistantMessage, Image, Json, JsonObject, ToolCall, ToolResult
+from mechanician.notebook import format_1
 from mechanician.notebook.cells import (
     ASKS_MODEL,
     Alternate,
@@ -15,12 +16,11 @@ from mechanician.notebook.cells import (
     Status,
     new_id,
 )
-from mechanician.notebook import format_1
 from mechanician.notebook.codec import alternate_from_json, effects_from_json
+from mechanician.notebook.digests import result_digest
 from mechanician.notebook.markdown import sections
 from mechanician.notebook.markdown.options import SETTINGS, read_options, read_settings
 from mechanician.notebook.markdown.sections import Section, damaged, read_sections
-from mechanician.notebook.digests import result_digest
 from mechanician.notebook.notebook import Notebook
 from mechanician.prompts.front_matter import split_front_matter
 from mechanician.text import one_line

@@ -6,11 +6,11 @@ from dataclasses import asdict, replace
 from mechanician.messages import AssistantMessage, JsonObject, ToolResult
 from mechanician.notebook.cells import Alternate, Cell, Status
 from mechanician.notebook.codec import alternate_to_json, effects_to_json
+from mechanician.notebook.digests import result_digest
 from mechanician.notebook.markdown import sections
 from mechanician.notebook.markdown.options import write_options, write_value
 from mechanician.notebook.markdown.reading import KEPT, VERSION
 from mechanician.notebook.markdown.sections import Section, write_section
-from mechanician.notebook.digests import result_digest
 from mechanician.notebook.notebook import Notebook
 from mechanician.text import one_line
 
@@ -36,7 +36,9 @@ def to_markdown(notebook: Notebook, *, shareable: bool = False, home: str = "") 
     return (front and f"---\n{front}---\n") + "\n".join(map(write_section, parts))
 
 
-def _input_sections(cell: Cell, alternate: Alternate, number: int, shareable: bool) -> Iterator[Section]:
+def _input_sections(
+    cell: Cell, alternate: Alternate, number: int, shareable: bool
+) -> Iterator[Section]:
     options: JsonObject = {"by": alternate.author or None}
     if len(cell.alternates) > 1:
         options |= {"version": number, "showing": alternate is cell.current}

@@ -46,7 +46,9 @@ def set_setting(shell: Shell, argument: str) -> None:
         if len(words) < 2 or words[0] not in NAMES:
             raise InputError(_SET_USAGE)
         shell.chat.levels.set(level, words[0], " ".join(words[1:]))
-    for name, values in shell.chat.levels.values(level if isinstance(level, Cell) else None).items():
+    for name, values in shell.chat.levels.values(
+        level if isinstance(level, Cell) else None
+    ).items():
         shown = [f"{_shown(value)} ({source})" for source, value in values.items()]
         shell.say(f"{name:12} {', over '.join(shown) or 'default'}")
 

@@ -24,10 +24,10 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from mechanician.errors import ToolError
 from mechanician.messages import JsonObject
+from mechanician.secrets import redact
 from mechanician.text import one_line
 from mechanician.tools.mcp import tether
 from mechanician.tools.mcp.config import ServerConfig
-from mechanician.secrets import redact
 from mechanician.web.addresses import is_direct
 
 START_SECONDS = 60  # `npx` and `uvx` may first have to download the server

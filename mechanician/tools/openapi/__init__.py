@@ -10,6 +10,7 @@ from pathlib import Path
 from mechanician import files
 from mechanician.errors import InputError, MechanicianError, ToolError
 from mechanician.messages import JsonObject
+from mechanician.secrets import redact
 from mechanician.settings import Settings
 from mechanician.text import one_line
 from mechanician.tools.base import AITools
@@ -18,7 +19,6 @@ from mechanician.tools.openapi.credentials import Credentials, server_url
 from mechanician.tools.openapi.document import load_document
 from mechanician.tools.openapi.encoding import encode_request
 from mechanician.tools.openapi.operations import Operation, read_operations
-from mechanician.secrets import redact
 from mechanician.tools.remote import check_options
 from mechanician.web.addresses import is_url, shown
 from mechanician.web.bounded import Web
