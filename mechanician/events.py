@@ -67,12 +67,14 @@ class Receipt:
     name: str = ""  # empty when the whole notepad is meant
     detail: str = ""
     previous: str = ""  # the value that an update replaced
+    outside: bool = False  # The model made the change with outside content in its context.
 
     def __str__(self) -> str:
         subject = f"{self.action} {one_line(self.name)}".strip()
         detail = f": {one_line(self.detail, 160)}" if self.detail not in ("", self.name) else ""
         was = f", was {one_line(self.previous, 60)}" if self.previous else ""
-        return f"{subject}{detail} ({self.notepad}){was}"
+        mark = ", after reading outside content" if self.outside else ""
+        return f"{subject}{detail} ({self.notepad}{mark}){was}"
 
 
 @dataclass(frozen=True, slots=True)

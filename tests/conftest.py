@@ -5,6 +5,7 @@ import pytest
 from support.model_server import ModelServer
 
 from mechanician import settings
+from mechanician.ambient import Ambient
 
 
 @pytest.fixture(autouse=True)
@@ -41,3 +42,10 @@ def model():
     with ModelServer(then="Fine.") as server:
         os.environ.update(server.environment())
         yield server
+
+
+@pytest.fixture
+def untrusted_folder():
+    """As on the command line, in a folder that the user has not approved."""
+    with Ambient(folder_trusted=False).applied():
+        yield

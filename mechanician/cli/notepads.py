@@ -99,9 +99,19 @@ def copy(
 @app.command("delete")
 def delete(context: Context, name: NotepadName, yes: Yes = False) -> None:
     """Erase a notepad and its history for good. (`notes delete --all` can be undone.)"""
-    store = existing(opened(context, name, current_settings()))
+    from mechanician.cli.chats import archive
+    from mechanician.notebook.forgetting.deleted import disown_chats
+
+    store = opened(context, name, current_settings())
+    if not store.head():  # One that has had chats, and never a note, has only its identity.
+        existing(store)
     store.require_writable()
     size = count(store.count(), "note")
     require_consent(f"Erase {store.name!r}, with its {size} and history, for good?", yes)
+    disown_chats(store, archive(context))
     store.destroy()
-    say(f"Erased the notepad {store.name!r} ({size}). Saved chats are unchanged.")
+    say(
+        f"Erased the notepad {store.name!r} ({size}). Its chats stay saved, but no model is given "
+        f"them again. To erase them, find them with `mechanician chats list -n {store.name}` "
+        "and use `mechanician chats delete`."
+    )

@@ -114,7 +114,8 @@ def note_line(note: Note) -> str:
     text = value_text(note.value)
     shown = one_line(text, 200) if sys.stdout.isatty() else " ".join(text.split())
     pinned = " (pinned)" if note.pinned else ""
-    return f"{' '.join(note.name.split())}{pinned}: {shown}"
+    outside = " (written after reading outside content)" if note.source.outside else ""
+    return f"{' '.join(note.name.split())}{pinned}: {shown}{outside}"
 
 
 def entry_line(entry: Entry) -> str:
@@ -206,8 +207,17 @@ def history(
         int | None, Option(min=1, max=10**9, metavar="N", help="Show only this many.")
     ] = None,
 ) -> None:
-    """Show every change, or one note's, newest first, with who made it and in which chat."""
-    session.show(session.store.history(name, limit), entry_line, "There are no changes to show.")
+    """Show every change, newest first, or one note's, with the words that it came from."""
+    from mechanician.cli.chats import archive
+    from mechanician.memory.past_chats import origin_of
+
+    chats = archive(session.context)
+
+    def line(entry: Entry) -> str:
+        said = origin_of(entry, session.store, chats) if name else ""
+        return entry_line(entry) + (f"\n    from: “{one_line(said, 200)}”" if said else "")
+
+    session.show(session.store.history(name, limit), line, "There are no changes to show.")
 
 
 @subcommand("undo")
@@ -242,12 +252,17 @@ def forget(session: Session, name: NoteName) -> None:
     from mechanician.notebook.forgetting import forget
 
     session.store.require_writable()
-    if not session.store.history(name, limit=1):
-        session.store.forget(name)  # This finishes an earlier attempt that was cut short.
+    if session.store.history(name, limit=1):
+        require_consent(f"Erase {one_line(name)!r} and its history for good?", session.yes)
+    forgotten = forget(
+        session.store,
+        name,
+        lambda question: session.yes or agrees(question),
+        one_by_one=None if session.yes else agrees,
+    )
+    if not (forgotten.receipts or forgotten.was_resumed):
         raise session.no_such(name)
-    require_consent(f"Erase {one_line(name)!r} and its history for good?", session.yes)
-    forgotten = forget(session.store, name, lambda question: session.yes or agrees(question))
-    session.report(forgotten.receipts)
+    session.report(forgotten.receipts, "Finished erasing what an earlier attempt left.")
     if forgotten.summary:
         warn(forgotten.summary)
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mechanician.errors import StoreError
+from mechanician.secrets import looks_like_secret
 
 if TYPE_CHECKING:
     from mechanician.conversation.conversation import Conversation
@@ -24,6 +25,8 @@ class InputHistory:
         return []
 
     def add(self, line: str) -> None:
+        if line.startswith("/forget ") or looks_like_secret(line):
+            return
         with suppress(StoreError):
             if self._archive:
                 notepads = self._conversation.ai.memory.boundary(to_write=True).notepads

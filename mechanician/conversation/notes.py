@@ -1,8 +1,8 @@
 """Memory by hand: the notepads of an open chat, and what the user does to their notes."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from mechanician.errors import InputError
@@ -13,6 +13,7 @@ from mechanician.notepads import Note, NotepadStore, Source, open_notepad
 from mechanician.notepads.notes import normal_name
 from mechanician.secrets import looks_like_secret
 from mechanician.settings import Settings
+from mechanician.text import one_line
 from mechanician.tools.notepad import NotepadAITools
 
 if TYPE_CHECKING:
@@ -110,13 +111,24 @@ class Notes:
         store, _ = self.holder(name)
         return store.pin(name) if pinned else store.unpin(name)
 
-    def forget(self, name: str) -> list["Forgotten"]:
-        from mechanician.notebook.forgetting import forget
+    def forget(
+        self, name_or_text: str, one_by_one: Callable[[str], bool] | None = None
+    ) -> list["Forgotten"]:
+        """The note of this name, or else these words wherever they were said."""
+        from mechanician.notebook.forgetting import forget, forget_text
 
-        stores = [store for store in self.stores if store.history(name, limit=1)]
-        if not stores:
-            raise no_note(name)
-        return [forget(s, name, self._conversation.agrees, self._ai.notebook) for s in stores]
+        agrees, notebook = self._conversation.agrees, self._ai.notebook
+        if stores := [store for store in self.stores if _ever_had(store, name_or_text)]:
+            return [
+                forget(s, name_or_text, agrees, notebook, one_by_one=one_by_one) for s in stores
+            ]
+        forgotten = forget_text(self.stores, name_or_text, agrees, notebook)
+        if not (forgotten.mentions or forgotten.receipts):
+            raise InputError(
+                f"There is no note named {one_line(name_or_text)!r}, and no chat has those words. "
+                "/notes lists the notes, and Tab completes."
+            )
+        return [forgotten]
 
     def why(self, cell: Cell) -> "Why":
         from mechanician.memory.why import why
@@ -154,6 +166,12 @@ def notepads_to_resume(notebook: Notebook) -> tuple[str, ...]:
 
 def no_note(name: str) -> InputError:
     return InputError(f"There is no note named {name!r}. /notes lists them, and Tab completes.")
+
+
+def _ever_had(store: NotepadStore, name: str) -> bool:
+    with suppress(InputError):  # It is too long for a name.
+        return bool(store.history(name, limit=1))
+    return False
 
 
 def _free_name(store: NotepadStore, text: str) -> str:

@@ -8,6 +8,7 @@ from mechanician.fences import fenced
 from mechanician.messages import AssistantMessage, Fact, Message, ToolResult, UserMessage
 from mechanician.notebook.cells import Alternate, Cell, Kind
 from mechanician.notebook.notebook import Notebook
+from mechanician.secrets import keys_in, redact
 
 INTERRUPTED = "Interrupted before it gave a result. It may or may not have taken effect."
 
@@ -34,6 +35,16 @@ def cell_messages(
     if text or images:
         messages.append(UserMessage(text, images, alternate.sent.time, facts))
     return messages + _answer_messages(alternate, provider_data)
+
+
+def without_keys(cell: Cell) -> Cell:
+    """As later turns are sent it: without any key that was typed into it."""
+    if not (keys := keys_in(cell.current.text)):
+        return cell
+    from mechanician.notebook.forgetting.rewriting import with_all_text
+
+    hidden = with_all_text(cell.current, lambda text: redact(text, keys))
+    return replace(cell, alternates=[hidden], showing=0)
 
 
 def input_text(cell: Cell) -> str:

@@ -146,7 +146,8 @@ class _Process:
 
     def drop_replies(self) -> None:
         """Nothing reads them, so they would pile up."""
-        self.client.shell_channel.get_msgs()
+        while self.client.shell_channel.msg_ready():
+            self.client.shell_channel.get_msg(timeout=0)
 
     def interrupt(self, request: str) -> None:
         """Repeats the signal, since a kernel ignores one that comes before the code starts."""

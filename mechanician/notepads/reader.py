@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 
-from mechanician.notepads.entries import Entry
+from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.notes import Note, checked_name, normal_name
 from mechanician.notepads.replica import Replica
-from mechanician.notepads.view import CHANGES, View, note_from
+from mechanician.notepads.view import CHANGES, COUNTS, View, note_from
 from mechanician.recall import Progress
 
 _PAGE = 100
@@ -78,6 +78,26 @@ class NotepadReader:
             values = [checked_name(name)]
         where += f" AND whole ORDER BY position DESC LIMIT {-1 if limit is None else int(limit)}"
         return self._entries(where, *values)
+
+    def deleted_versions(self) -> dict[str, list[Entry]]:
+        """By name: the versions that a deletion took away, with the deletions. Oldest first."""
+        deletions = f"SELECT name FROM entries WHERE action IN ('delete', 'wipe') AND {COUNTS}"
+        where = f"""action IN ('set', 'delete', 'wipe') AND {COUNTS}
+            AND (name IN ({deletions}) OR '' IN ({deletions})) ORDER BY position"""
+        standing: dict[str, list[Entry]] = {}
+        deleted: dict[str, list[Entry]] = {}
+        for entry in self._entries(where):
+            if entry.action is Action.SET:
+                standing.setdefault(entry.name, []).append(entry)
+                continue
+            for name in [entry.name] if entry.name else list(standing):
+                deleted.setdefault(name, []).extend([*standing.pop(name, ()), entry])
+        for name in deleted.keys() & standing.keys():  # A value that was written again stands.
+            again = [entry.value for entry in standing[name]]
+            deleted[name] = [
+                e for e in deleted[name] if e.action is not Action.SET or e.value not in again
+            ]
+        return {n: each for n, each in deleted.items() if any(e.action is Action.SET for e in each)}
 
     def head(self) -> str:
         """The id of the last entry, or "" if there is none."""

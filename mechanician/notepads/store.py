@@ -46,6 +46,7 @@ class NotepadStore(NotepadReader, ABC):
         """`log` is a path where the log is the notepad's own SQLite file."""
         self.name = checked_notepad_name(notepad_name)
         self.read_only = read_only
+        self._has_caught_up = False
         super().__init__(
             Replica(log) if isinstance(log, Path) else Replica(_cache_path(log, self.name), log)
         )
@@ -81,14 +82,17 @@ class NotepadStore(NotepadReader, ABC):
 
     def identity(self, *, create: bool = False) -> Identity:
         """What chats know this notepad by. With `create`, a writable one gets an id if need be."""
-        place = self._place_id
+        place = self.place_id
         known: dict[str, str] = {}
         with suppress(StoreError):  # The turn reports it, and the place stands in meanwhile.
             known = self._replica.peek(View.identities, {})
             if place not in known.values():
                 if create and not self.read_only:
                     self._write(partial(plans.identify, place=place), create=True)
-                known = self._replica.read(View.identities, {})
+                elif not self._has_caught_up:  # From then on, each turn brings the news.
+                    self.head()
+                self._has_caught_up = True
+                known = self._replica.peek(View.identities, {})
         own = next((id for id in reversed(known) if known[id] == place), place)
         return Identity(own, frozenset({place, *known}))
 
@@ -226,10 +230,11 @@ class NotepadStore(NotepadReader, ABC):
             )
         if target.name != self.name and not self.read_only:
             # The copy answers to the ids so far, so later chats need one that it lacks.
-            self._write(lambda view: [Entry(Action.IDENTIFY, value=self._place_id)])
+            self._write(lambda view: [Entry(Action.IDENTIFY, value=self.place_id)])
 
     @property
-    def _place_id(self) -> str:
+    def place_id(self) -> str:
+        """It stands in for the identity of a notepad that has none yet."""
         return _digest(str(self._replica.path))[:16]
 
     def _loose_copies(self) -> list[Path]:

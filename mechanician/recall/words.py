@@ -42,14 +42,14 @@ _IRREGULAR = {
 }
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, where spaces do not mark out words.
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3"
     "\U00020000-\U000323af"
 )
 # Python does not count the vowel signs of Indic scripts as letters.
-_LETTERS = f"(?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0971-\u0dff])+"
+_LETTERS = f"(?:[^\\W_{UNSPACED}]|[\u0900-\u0963\u0971-\u0dff])+"
 _EMOJI = "[\u2600-\u27bf\U0001f300-\U0001faff]"
-_WORD = f"([{_UNSPACED}]+)|({_LETTERS}(?:['-]{_LETTERS})*(?:\\+\\+|#)?|{_EMOJI})"
+_WORD = f"([{UNSPACED}]+)|({_LETTERS}(?:['-]{_LETTERS})*(?:\\+\\+|#)?|{_EMOJI})"
 _ACCENTS = "[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u200c\u200d]"
 _PLAIN = str.maketrans("’ʼ‐øłđðıħ", "''-olddih") | str.maketrans({"æ": "ae", "œ": "oe"})
 
@@ -73,9 +73,14 @@ def terms(text: str) -> list[str]:
     return found
 
 
+def telling_terms(text: str) -> set[str]:
+    """Without common words, or single characters, which any two texts share."""
+    return {term for term in terms(text) if len(term) > 1 and term not in COMMON}
+
+
 def is_character_pair(term: str) -> bool:
     """Scripts without spaces are indexed by single characters and by pairs."""
-    return len(term) == 2 and not term.isascii() and bool(re.match(f"[{_UNSPACED}]", term))
+    return len(term) == 2 and not term.isascii() and bool(re.match(f"[{UNSPACED}]", term))
 
 
 def spaced(name: str) -> str:

@@ -9,13 +9,9 @@ from mechanician.shell.commands import COMMANDS, find_command
 from mechanician.shell.screen import DIM
 from mechanician.shell.state import Shell
 
-# Piped text may be anyone's. Any other command needs --yes there.
-PIPE_SAFE = {
-    *("/notes", "/remember", "/why", "/again", "/prev", "/next", "/undo", "/redo", "/cells"),
-    *("/hide", "/insert", "/move", "/delete", "/update", "/btw", "/text", "/persona"),
-    *("/context", "/new", "/fork", "/help", "/bye"),
-}
-SHOW_ONLY = {"/notepad", "/model", "/set", "/tools"}  # when they have no argument
+# Piped text may be anyone's, so a command that changes anything needs --yes there.
+PIPE_SAFE = {"/notes", "/why", "/cells", "/btw", "/context", "/help", "/bye"}
+SHOW_ONLY = {"/notepad", "/model", "/persona", "/set", "/tools"}  # when they have no argument
 
 CODE_PERSONA = ChatSettings(persona="CodeAssistant")
 

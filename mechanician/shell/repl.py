@@ -33,6 +33,9 @@ def repl(shell: Shell, when_warm: Callable[[], object] = lambda: None) -> bool:
         guard.run(partial(shell.view.report, reports))
         for line in _typed(shell, when_warm) if interactive else _piped():
             _run(shell, guard, line, run_typed if interactive else run_piped)
+            if shell.done and not (interactive or shell.yes) and _more_is_piped():
+                shell.done = False
+                _report(shell, InputError("Piped input may use /bye early only with --yes."))
             if shell.done:
                 break
             if interactive:
@@ -141,3 +144,14 @@ def _piped() -> Iterator[str]:
         if len(data) > files.MAX_FILE_BYTES:
             raise InputError(f"A piped line is over {files.MAX_FILE_BYTES // 10**6} MB. Send less.")
         yield from filter(None, map(str.strip, files.decode(data, "The input").split("\n")))
+
+
+def _more_is_piped() -> bool:
+    """Without waiting: a program that has sent /bye may keep its pipe open."""
+    with suppress(AttributeError, OSError):  # Not every system can look without waiting.
+        os.set_blocking(sys.stdin.fileno(), False)
+        try:
+            return bool(sys.stdin.buffer.peek().strip())  # type: ignore[union-attr]
+        finally:
+            os.set_blocking(sys.stdin.fileno(), True)
+    return False

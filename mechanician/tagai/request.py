@@ -10,8 +10,9 @@ from mechanician.messages import AssistantMessage, Message, Request, UserMessage
 from mechanician.notebook import Cell, Notebook
 from mechanician.notebook.boundary import Boundary
 from mechanician.notebook.cells import Sent
-from mechanician.notebook.context import cell_messages, context_above, input_text
+from mechanician.notebook.context import cell_messages, context_above, input_text, without_keys
 from mechanician.notebook.digests import digest, result_digest
+from mechanician.secrets import keys_in
 from mechanician.tagai.budget import KEPT_AFTER_TRIM, Budget, costs, message_tokens, tools_text
 from mechanician.tagai.memory import Memory
 from mechanician.text import count
@@ -42,6 +43,10 @@ class RequestBuilder:
         now = datetime.now().astimezone()
         self._sent = cell.current.sent = Sent(time=f"{now:%A %Y-%m-%d %H:%M %z}")
         self._choose_window()
+        if keys_in(cell.current.text):
+            self._notices.append(
+                "That message holds a key. It is sent this once, and never recalled or sent again."
+            )
 
     @property
     def holds_outside_content(self) -> bool:
@@ -162,6 +167,7 @@ class RequestBuilder:
         self._history: list[Message] = []
         self._costs: list[int] = []
         for cell in self._cells():
+            cell = without_keys(cell)
             alternate = cell.current
             prefix = digest(prefix, input_text(cell))
             facts = self._recalled.with_message(alternate)

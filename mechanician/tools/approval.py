@@ -19,7 +19,7 @@ def reason_to_ask(
 ) -> str | None:
     """`ran_before` names the tools that earlier answers to the same message called."""
     spec = offered.tool.spec
-    if offered.writes_notes and looks_like_secret(" ".join(map(value_text, arguments.values()))):
+    if offered.writes_notes and looks_like_secret(": ".join(map(value_text, arguments.values()))):
         return "the note looks like a secret, and notes go to the model with every chat"
     with offered.ambient.applied(), caller.current():
         if offered.writes_notes and (reason := offered.owner.note_approval_reason(spec, arguments)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from datetime import datetime
 from itertools import chain, islice, zip_longest
 
@@ -120,6 +121,8 @@ class NotepadAITools(AITools):
     def note_approval_reason(self, spec: ToolSpec, arguments: JsonObject) -> str | None:
         if self.confirm_writes:
             return "you asked to confirm each change to a note"
+        if current_caller().read_outside and not self._is_users_wish(spec, arguments):
+            return "the model has read outside content, and you did not ask for this change"
         return None
 
     def get_open_notepads(self) -> list[NotepadStore]:
@@ -140,6 +143,23 @@ class NotepadAITools(AITools):
     def close_tools(self) -> None:
         for store in self.stores:
             store.close()  # It opens again if someone else still uses it.
+
+    def _is_users_wish(self, spec: ToolSpec, arguments: JsonObject) -> bool:
+        """A new note replaces nothing, so it is only marked."""
+        from mechanician.memory import consent
+
+        name, notepad = arguments.get(spec.note or ""), arguments.get("notepad")
+        if not isinstance(name, str):
+            return False
+        words = current_caller().users_words
+        if spec.name == "delete_note":
+            held = self.notepads.holding(name, notepad)[:1]
+            return all(consent.asks_to_delete(words, note) for _, note in held)
+        held = self.notepads.holding(name, notepad or self.stores[0].name)
+        value = [each for key, each in arguments.items() if key not in (spec.note, "notepad")]
+        return all(
+            value == [note.value] or consent.asks_to_change(words, note, value) for _, note in held
+        )
 
     def _holding(self, name: str, notepad: str | None) -> list[Held]:
         if found := self.notepads.holding(name, notepad):
@@ -170,7 +190,8 @@ class NotepadAITools(AITools):
 
 
 def _report(receipts: list[Receipt]) -> bool:
-    current_caller().receipts += receipts
+    caller = current_caller()
+    caller.receipts += [replace(each, outside=caller.read_outside) for each in receipts]
     return bool(receipts)
 
 

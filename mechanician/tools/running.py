@@ -12,6 +12,7 @@ from pathlib import Path
 from mechanician.cancelling import Cancellation
 from mechanician.errors import MechanicianError, ToolError
 from mechanician.messages import Effects, JsonObject, NoteRef, ToolCall, ToolResult
+from mechanician.secrets import environment_secrets, keys_in, redact
 from mechanician.text import well_formed
 from mechanician.tools.awaiting import schedule
 from mechanician.tools.caller import Caller
@@ -83,12 +84,18 @@ class RunningCall:
                     self._stop = future.cancel
                     value = future.result()
             self._outcome = _as_text(value), False
-        except MechanicianError as error:
-            self._outcome = str(error), True
         except BaseException as error:  # Even sys.exit() in a tool is only a result.
-            self._outcome = f"{type(error).__name__}: {error}{_place(error)}", True
+            self._outcome = _explained(error), True
         self._done.set()
         self._woken.set()
+
+
+def _explained(error: BaseException) -> str:
+    """An error often repeats a URL or a header, key and all."""
+    text = str(error)
+    if not isinstance(error, MechanicianError):
+        text = f"{type(error).__name__}: {error}{_place(error)}"
+    return redact(text, [*environment_secrets(), *keys_in(text)])
 
 
 def _place(error: BaseException) -> str:

@@ -27,6 +27,7 @@ def test_a_warm_turn_is_one_round_trip(server, machine, tmp_path, size):
     path.write_text(json.dumps({f"hobbit {n}": f"lives in hole {n}" for n in range(size)}))
     store = machine()
     store.import_notes(path)
+    store.identity(create=True)  # once in a notepad's life
     ai, _ = chat(store, "One.", "Two.", "Three.")
     for message in ("Hello", "Where does hobbit 7 live?", "Thanks"):
         server.calls.clear()

@@ -72,7 +72,7 @@ def test_a_schema_an_image_and_a_continued_chat(model):
     Path("dot.PNG").write_bytes(b"\x89PNG\r\n\x1a\n")
     mechanician("ask", "-n", "mine", "--file", "dot.PNG", "first")
     model.add("{}", '{"word": "tea"}')
-    done = mechanician("ask", "-c", "--schema", "schema.json", "second")
+    done = mechanician("ask", "-n", "mine", "-c", "--schema", "schema.json", "second")
     assert json.loads(done.stdout) == {"word": "tea"}
     assert b"data:image/png;base64," in model.requests[-1].raw
     assert b"'word' is a required property" in model.requests[-1].raw

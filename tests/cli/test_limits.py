@@ -9,6 +9,7 @@ from support.command import mechanician
 from support.model_server import Raw, Step, call
 
 from mechanician import TAGAI, files
+from mechanician.cli.terminal import in_effect
 from mechanician.connectors import ScriptedConnector
 from mechanician.errors import IncompleteAnswerError, InputError, ModelError
 from mechanician.notebook.attachments import read_attachment
@@ -89,7 +90,7 @@ DOUBLING = "A0=xx\n" + "".join(f"A{n + 1}=${{A{n}}}${{A{n}}}\n" for n in range(2
 def test_hard_settings_are_explained(name, text, words):
     Path(name).write_text(text)
     with pytest.raises(InputError, match=words):
-        load_settings(lambda project: True)
+        in_effect(load_settings(lambda project: True))
 
 
 def test_a_number_too_long_for_python_is_explained():

@@ -6,7 +6,6 @@ from support.command import mechanician
 from support.model_server import ModelServer
 from support.terminal import Terminal
 
-from mechanician import settings
 from mechanician.errors import InputError
 from mechanician.settings import load_settings
 
@@ -21,9 +20,7 @@ def test_each_source_beats_the_next(home):
     Path("mechanician.toml").write_text('model = "toml"\ntemperature = 0.5\nnotepads = "project"')
 
     def model():
-        found = trusting()
-        del os.environ["MECHANICIAN_MODEL"]
-        return found.model
+        return trusting().model
 
     found = trusting()
     assert (found.persona, found.temperature, found.notepads) == ("Yoda", 0.5, ["project"])
@@ -37,8 +34,8 @@ def test_each_source_beats_the_next(home):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_dotenv_as_people_save_it(encoding):
     Path(".env").write_bytes("ARANGO_PASSWORD=pässe\r\n\r\n# comment\r\n".encode(encoding))
-    trusting()
-    assert os.environ["ARANGO_PASSWORD"] == "pässe"
+    assert trusting().variables == {"ARANGO_PASSWORD": "pässe"}
+    assert "ARANGO_PASSWORD" not in os.environ
 
 
 @pytest.mark.parametrize(
@@ -63,7 +60,7 @@ def test_a_project_applies_in_its_subfolders_but_not_in_a_repository_inside_it(m
     trusting()
     Path("src/deep").mkdir(parents=True)
     monkeypatch.chdir("src/deep")
-    assert load_settings().notepads == ["project"] and not settings.working_folder_trusted
+    assert load_settings().notepads == ["project"] and not load_settings().folder_trusted
     Path("../.git").mkdir()
     assert load_settings().notepads == ["default"]
 
@@ -71,7 +68,15 @@ def test_a_project_applies_in_its_subfolders_but_not_in_a_repository_inside_it(m
 def test_another_programs_dotenv_is_neither_asked_about_nor_applied():
     Path(".env").write_text("SOME_PORT=3000")
     assert load_settings(pytest.fail).ignored == []
-    assert "SOME_PORT" not in os.environ and not settings.working_folder_trusted
+    assert not load_settings().variables and not load_settings().folder_trusted
+
+
+def test_a_trusted_file_that_changed_stops_a_script(model):
+    Path("mechanician.toml").write_text('notepads = "project"')
+    mechanician("trust", "-y")
+    Path("mechanician.toml").write_text('notepads = "project"\npersona = "Yoda"')
+    done = mechanician("ask", "I live in Bree")
+    assert done.returncode == 1 and "mechanician trust" in done.stderr and not model.requests
 
 
 def test_a_cloned_folder_neither_redirects_a_key_nor_starts_a_program_until_trusted(model):

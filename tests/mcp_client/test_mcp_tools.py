@@ -16,9 +16,9 @@ from mechanician import TAGAI
 from mechanician.connectors.scripted import ScriptedConnector, tool_call
 from mechanician.errors import InputError, ToolError
 from mechanician.settings import Settings, load_settings
+from mechanician.tools.caller import Caller
 from mechanician.tools.mcp import MCPAITools, load_mcp
 from mechanician.tools.toolbox import Toolbox
-from mechanician.tools.turn import Caller
 
 ENTRY = {"command": sys.executable, "args": ["-S", mcp_server.__file__]}
 

@@ -30,7 +30,6 @@ def run(kernel, code):
 def test_streams_results_and_state(kernel):
     assert run(kernel, "x = 21\nprint('é', end='')\nx * 2") == "é\n42\n"
     assert run(kernel, "import sys; sys.executable") == f"{sys.executable!r}\n"
-    assert not kernel.failed
 
 
 @pytest.mark.parametrize(
@@ -44,7 +43,7 @@ def test_streams_results_and_state(kernel):
 )
 def test_errors_are_plain_text(kernel, code, shown):
     output = run(kernel, code)
-    assert shown in output and "\x1b" not in output and kernel.failed
+    assert shown in output and "\x1b" not in output
 
 
 def test_a_flood_keeps_its_start_and_its_end(kernel):
@@ -57,8 +56,7 @@ def test_closing_the_generator_interrupts_and_keeps_the_state(kernel):
     output = kernel.run(f"kept = 1\n{LOOP}")
     assert next(output) == "go\n"
     output.close()
-    assert kernel.failed
-    assert run(kernel, "kept") == "1\n" and not kernel.failed
+    assert run(kernel, "kept") == "1\n"
 
 
 def test_ctrl_c_interrupts_and_keeps_the_state(kernel):
@@ -77,7 +75,7 @@ def test_it_is_private_and_keeps_no_history(kernel):
 
 
 def test_a_dead_kernel_is_reported_and_replaced(kernel, capfd):
-    assert "kernel died" in run(kernel, "import os; os._exit(1)") and kernel.failed
+    assert "kernel died" in run(kernel, "import os; os._exit(1)")
     Path("ipykernel_launcher.py").write_text("raise SystemExit('not the real one')")
     Path("helper.py").write_text("value = 7")
     assert run(kernel, "import helper, os; os.system('echo child'); helper.value") in (

@@ -11,6 +11,7 @@ from mechanician import files
 from mechanician.errors import InputError
 from mechanician.messages import AssistantMessage, ToolCall, ToolResult
 from mechanician.notebook import ChatSettings, Kind, Notebook, Status
+from mechanician.notebook.cells import Sent
 from mechanician.notebook.file import NotebookFile
 from mechanician.notebook.ipynb import to_ipynb
 from mechanician.notebook.markdown import from_markdown, to_markdown
@@ -128,7 +129,7 @@ def test_an_edited_question_makes_its_answer_stale_and_an_edited_answer_those_be
 def test_deleting_an_answer_asks_again_and_withdraws_its_notes():
     notebook = chat(("one?", "first"))
     old = notebook.cells[0].current
-    old.sent = {"records": {"Tools": {}}}
+    old.sent = Sent(records={"Tools": {}})
     notebook.replace_cells(edited(notebook, "first", "").cells)
     assert notebook.is_due(0) and not notebook.cells[0].current.messages
     assert [(each.alternate_id, each.restore) for each in notebook.pending] == [(old.id, False)]
@@ -169,7 +170,7 @@ def test_versions_can_be_chosen_and_deleted():
         ("## New block\nTitle\n\nWhy?", "line 1: a block has only a title"),
         ("## You\n<!-- mechanician {oops} -->", "line 2: this comment is damaged"),
         ('## You\n<!-- mechanician {"id": 1} -->', "line 1: the comment here is damaged"),
-        ('<!-- mechanician {"version": 2} -->', "line 1: a newer Mechanician"),
+        ('<!-- mechanician {"version": 3} -->', "line 1: a newer Mechanician"),
     ],
 )
 def test_a_mistake_names_its_line(text, problem):

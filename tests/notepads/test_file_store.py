@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 from support.store_contract import StoreContract, answer, check_replay, told, values
 
+from mechanician.ambient import Ambient
 from mechanician.errors import InputError, StoreError
 from mechanician.notepads import NotepadFileStore, open_notepad
-from mechanician.notepads.store import incognito
 
 
 class TestFileStore(StoreContract):
@@ -202,7 +202,7 @@ def test_incognito_hides_every_notepad_and_touches_no_file():
     (store.directory / "earlier.json").write_text('{"a": 1}')
     before = {path: path.read_bytes() for path in store.directory.iterdir()}
     for name in ("tasks", "earlier", "new"):
-        with incognito(), NotepadFileStore(name) as hidden:
+        with Ambient(incognito=True).applied(), NotepadFileStore(name) as hidden:
             assert hidden.list_notes() == hidden.search_notes("rent") == hidden.withdraw("x") == []
             with pytest.raises(StoreError, match="incognito"):
                 hidden.create_note("secret", 1)

@@ -167,7 +167,7 @@ class TestRemoteLog(StoreContract):
         open_store(machine=2).forget("zqxname")
         assert (other.count(), "zqx" in str(server)) == (0, False)
 
-    @pytest.mark.parametrize(("change", "cause"), [({"format": 2}, "newer"), ({"x": 1}, "damaged")])
+    @pytest.mark.parametrize(("change", "cause"), [({"format": 3}, "newer"), ({"x": 1}, "damaged")])
     def test_an_entry_it_cannot_read_stops_reads_and_writes(
         self, store, other, server, change, cause
     ):

@@ -35,7 +35,7 @@ def test_an_archive_opens_whole_and_goes_on():
     assert cells[5].current.status == "incomplete"
     assert not any(map(notebook.is_stale, range(6)))
     assert archive.search("lantern")[0].cell_id == cells[3].id
-    assert archive.inputs() == ["I live in Bree"]
+    assert archive.inputs.newest() == ["I live in Bree"]
 
     notebook.delete(cells[4])
     ai = TAGAI(
@@ -48,7 +48,7 @@ def test_an_archive_opens_whole_and_goes_on():
 def test_a_newer_archive_is_refused_untouched():
     path = Path(shutil.copy(SAMPLES / "chats.db", "chats.db"))
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     before = path.read_bytes()
     with pytest.raises(StoreError, match="newer"):
         Archive(path).chats()

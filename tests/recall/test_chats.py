@@ -69,9 +69,11 @@ def test_a_model_finds_only_other_chats_of_its_notepads(archive):
     assert found(archive, "tea", notepads=["me"]) == [mine.cells[0].id]
     assert found(archive, "tea", notepads=[]) == []
     assert found(archive, "tea", exclude_chat=mine.id) == [work.cells[0].id]
-    work.notepads.append("me")
+    work.notepads[:] = ["me"]
+    later = work.add("tea four")
+    assert found(archive, "tea", notepads=["me"], exclude_chat=mine.id) == [later.id]
+    work.notepads.append("team")
     work.save()
-    assert found(archive, "tea", notepads=["me"], exclude_chat=mine.id) == [work.cells[0].id]
     assert [each.id for each in archive.chats(notepad="team")] == [work.id]
 
 
@@ -177,13 +179,13 @@ def test_an_offset_keeps_its_sign_and_a_doubtful_time_is_refused():
 def test_delete_leaves_no_text_but_leaves_notes(archive, store, holders):
     store.create_note("pet", "axolotl")
     doomed, kept = chat(archive, ("quagga?", "wombat")), chat(archive, ("tea", ""))
-    archive.add_input("quagga?")
-    archive.add_input("/text numbat", doomed.id)
-    archive.add_input("tea", kept.id)
+    archive.inputs.add("quagga?", None, ())
+    archive.inputs.add("/text numbat", doomed.id, ())
+    archive.inputs.add("tea", kept.id, ())
     assert found(archive, "wombat")
     assert "Add -y" in mechanician("chats", "delete", doomed.id).stderr
     assert "Notes are left alone" in mechanician("chats", "delete", doomed.id[:8], "-y").stdout
-    assert archive.inputs() == ["tea"]
+    assert archive.inputs.newest() == ["tea"]
     assert [each.id for each in archive.chats()] == [kept.id]
     assert store.get_note("pet")
     assert holders("uagga") == holders("ombat") == holders("umbat") == []

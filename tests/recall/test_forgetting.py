@@ -1,12 +1,17 @@
 import json
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from support.command import mechanician
+from support.model_server import call
 
 from mechanician import TAGAI
 from mechanician.connectors.scripted import ScriptedConnector, tool_call
 from mechanician.errors import StoreError
+from mechanician.events import TextDelta
 from mechanician.messages import AssistantMessage, Reply, ToolResult
-from mechanician.notebook import Attachment, Notebook
+from mechanician.notebook import Archive, Attachment, Notebook
 from mechanician.notebook.forgetting import forget
 from mechanician.notebook.forgetting.mentions import Mentions
 from mechanician.notepads import NotepadFileStore
@@ -15,16 +20,23 @@ from mechanician.tools.notepad import NotepadAITools
 
 def talk(archive, stores, *turns):
     steps = [step for _, *replies in turns for step in replies]
-    notebook = archive.keep(Notebook(notepads=[store.name for store in stores]))
+    notebook = archive.keep(Notebook())
     ai = TAGAI(ScriptedConnector(steps), NotepadAITools(stores), notebook=notebook)
     for question, *_ in turns:
-        archive.add_input(question, notebook.id)
+        archive.inputs.add(question, notebook.id, notebook.boundary().notepads)
         ai.submit_prompt(question)
     return notebook
 
 
 def save(name, value, **more):
     return tool_call("create_note", name=name, value=value, **more)
+
+
+NOTED = save("health", "respiratory condition")
+
+
+def said(archive, notebook):
+    return [(cell.current.text, cell.current.answer) for cell in archive.load(notebook.id).cells]
 
 
 def never(question):
@@ -51,7 +63,7 @@ def test_no_file_holds_any_version_afterwards(archive, store, holders, secret):
     notebook.branch(notebook.cells[-1], "Another")
     older.title = "About wombat99"
     older.save()
-    archive.add_input("/forget door_code")
+    archive.inputs.add("/pin door_code", None, notebook.boundary().notepads)
     assert archive.search(secret) and store.search_notes(secret)
 
     forgotten = forget(store, "door_code", lambda question: True, notebook)
@@ -68,29 +80,134 @@ def test_no_file_holds_any_version_afterwards(archive, store, holders, secret):
         assert holders(text) == [], text
 
 
-def test_declining_clears_the_calls_and_keeps_the_words(archive, store):
-    notebook = talk(archive, [store], ("I like oolong", save("drink", "oolong"), "Saved."))
+def test_declining_keeps_only_the_words_that_do_not_stem_from_the_note(archive, store):
+    source = talk(archive, [store], ("I like oolong. Hello!", save("drink", "oolong"), "Saved."))
+    other = talk(archive, [store], ("Is oolong green?", "No, oolong is not."))
     questions = []
     forgotten = forget(store, "drink", lambda question: questions.append(question))
-    assert "2 times" in questions[0] and "I like oolong" in questions[0]
-    assert forgotten.summary == "Left 2 mentions in saved chats and the input history."
-    alternate = archive.load(notebook.id).cells[0].current
-    assert alternate.text == "I like oolong" and "oolong" not in repr(alternate.messages)
-    assert store.history("drink") == []
+    assert "3 times" in questions[0] and "Is oolong green?" in questions[0]
+    assert "Left 3 mentions" in forgotten.summary and "in 1 cell" in forgotten.summary
+    assert said(archive, source) == [("[forgotten] Hello!", "Saved.")]
+    assert said(archive, other) == [("Is oolong green?", "No, oolong is not.")]
+    assert "oolong" not in repr(archive.load(source.id).cells) and store.history("drink") == []
 
 
 @pytest.mark.parametrize("value", [1, True, "yes", "", None, "a"])
-def test_a_common_value_is_cleared_only_from_its_own_calls(archive, store, value):
-    said = "yes, 1 is a true answer"
+def test_a_common_value_is_cleared_only_where_it_stems_from_the_note(archive, store, value):
+    words = "yes, 1 is a true answer"
     calls = [save("flag", value), save("other", value), tool_call("list_notes")]
-    notebook = talk(archive, [store], (said, calls, said))
+    notebook = talk(archive, [store], ("Raise the flag", calls, "Done."), (words, words))
     forget(store, "flag", never, notebook)
-    alternate = notebook.cells[0].current
-    assert alternate.text == alternate.answer == said
-    assert alternate.messages[0].calls[1] == calls[1]
-    assert '"flag"' not in results(notebook) and f'"other": {json.dumps(value)}' in results(
-        notebook
+    assert said(archive, notebook)[1] == (words, words)
+    assert notebook.cells[0].current.messages[0].calls[1] == calls[1]
+    listed = results(notebook)
+    assert '"flag"' not in listed and f'"other": {json.dumps(value)}' in listed
+
+
+@pytest.mark.parametrize(
+    ("turns", "left"),
+    [
+        ([("I have asthma", NOTED, "Sorry about your lungs.")], ["[forgotten]"]),
+        ([("I have asthma", "Shall I note it?"), ("Yes please", NOTED, "Ok")], ["[forgotten]"] * 2),
+        (
+            [("I live in Bree. I have asthma.", [save("home", "Bree"), NOTED], "Asthma, noted.")],
+            ["I live in Bree. [forgotten]"],
+        ),
+        (
+            [("I have asthma", NOTED, "Ok"), ("A sport?", "Swimming. It suits asthma.")],
+            ["[forgotten]", "A sport?"],
+        ),
+    ],
+    ids=["one message", "the message before", "beside another fact", "a later answer"],
+)
+def test_the_words_that_a_note_came_from_go_whatever_the_wording(
+    archive, store, holders, turns, left
+):
+    notebook = talk(archive, [store], *turns)
+    search = tool_call("search_chats", query="asthma")
+    searcher = talk(archive, [store], ("What did I tell you?", search, "You have asthma."))
+    assert "asthma" in results(searcher)
+    forget(store, "health", never)
+    assert [text for text, _ in said(archive, notebook)] == left
+    assert holders("asthma") == holders("respiratory") == holders("lungs") == []
+
+
+def test_only_what_stems_from_the_note_goes_and_only_in_its_notepad(archive, store):
+    profile = {"language": "Python", "city": "London", "port": 8080}
+    unrelated = ("Sort a list in Python, on port 8080", "In Python, use sorted.")
+    talk(archive, [store], ("I use Python in London, port 8080", save("profile", profile), "Ok"))
+    mine = talk(archive, [store], unrelated, ("A walk?", "Try a park. London has many."))
+    with NotepadFileStore("default", "elsewhere") as namesake:
+        theirs = talk(archive, [namesake], ("I like London", save("profile", "London"), "London!"))
+    before = archive.load(theirs.id).cells[0].alternates
+    forgotten = forget(store, "profile", lambda question: True)
+    assert said(archive, mine) == [unrelated, ("A walk?", "Try a park. [forgotten]")]
+    assert archive.load(theirs.id).cells[0].alternates == before
+    assert forgotten.erased == 0 and "Left" in forgotten.summary
+
+
+def test_other_matches_are_offered_one_at_a_time(archive, store):
+    store.create_note("cities", ["Leeds", "Cork"])
+    notebook = talk(archive, [store], ("Trains to Leeds?", "Hourly."), ("A cork board?", "No."))
+    forget(store, "cities", never, one_by_one=lambda question: "board" not in question)
+    assert [text for text, _ in said(archive, notebook)] == [
+        "Trains to [forgotten]?",
+        "A cork board?",
+    ]
+
+
+def test_an_answer_that_looked_the_note_up_goes_whole(archive, store):
+    store.create_note("health", "respiratory condition")
+    look = tool_call("get_note", note_name="health")
+    notebook = talk(archive, [store], ("Can I run?", look, "Mind your lungs."))
+    forget(store, "health", never)
+    assert said(archive, notebook) == [("Can I run?", "[forgotten]")]
+
+
+@pytest.mark.parametrize("step", ["store.forget", "archive.scrub"])
+def test_forgetting_that_was_cut_short_can_be_finished(archive, store, holders, step):
+    notebook = talk(archive, [store], ("My code is zq81x. Nice day.", save("code", "zq81x"), "Ok"))
+    owner, method = step.split(".")
+    cut = patch.object(
+        store if owner == "store" else Archive, method, side_effect=KeyboardInterrupt
     )
+    with cut, pytest.raises(KeyboardInterrupt):
+        forget(store, "code", never)
+    assert mechanician("notes", "forget", "code", "-y").returncode == 0
+    assert holders("zq81x") == [] and said(archive, notebook)[0][0] == "[forgotten] Nice day."
+    assert mechanician("notes", "forget", "code", "-y").returncode == 1
+
+
+def test_an_answer_that_is_being_written_does_not_bring_the_note_back(archive, store, holders):
+    store.create_note("code", "zq81x")
+    ai = TAGAI(ScriptedConnector(["It is zq81x, as noted."]), NotepadAITools(store))
+    archive.keep(ai.notebook)
+    for event in ai.stream("My code?"):
+        if event == TextDelta("zq81x, "):
+            mechanician("notes", "forget", "code", "-y")
+    assert event.status == "incomplete" and "erased" in event.reason
+    assert holders("zq81x") == [] and "zq81x" not in repr(ai.notebook.cells)
+
+
+def test_a_file_that_holds_the_note_is_named_and_cleaned_when_next_opened(model):
+    model.add(call("create_note", name="code", value="zq81x"), "Saved.")
+    mechanician("mine.md", stdin="My code is zq81x")
+    assert "mine.md" in mechanician("notes", "forget", "code", "-y").stdout
+    mechanician("mine.md", stdin="Hello")
+    assert "zq81x" not in Path("mine.md").read_text() and b"zq81x" not in model.requests[-1].raw
+
+
+def test_any_text_can_be_forgotten(model, holders):
+    mechanician(stdin="I owe Lobelia three spoons")
+    mechanician("notes", "set", "debts", "Lobelia")
+    done = mechanician("-y", stdin="/forget lobelia\n/forget nothing like it")
+    assert "Erased 1 mention" in done.stdout and "kept debts" in done.stdout
+    assert "no chat has those words" in done.stderr and "chats.db" not in str(holders("obelia"))
+
+
+def test_history_shows_the_words_that_a_note_came_from(archive, store):
+    talk(archive, [store], ("Hello there. I live in Bree.", save("home", "Bree"), "Ok"))
+    assert "from: “I live in Bree.”" in mechanician("notes", "history", "home").stdout
 
 
 def test_a_note_of_the_same_name_in_another_notepad_stays(archive, store):
@@ -115,7 +232,9 @@ def test_a_note_of_the_same_name_in_another_notepad_stays(archive, store):
     ],
 )
 def test_what_counts_as_a_mention(value, text, erased):
-    assert Mentions("note", [value]).erased(text) == erased
+    mentions = Mentions()
+    mentions.add_value(value)
+    assert mentions.erased(text) == erased
 
 
 def test_a_chat_that_is_not_saved_is_cleaned_and_no_archive_appears(archive, store):

@@ -26,7 +26,7 @@ def words(request):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_each_piped_line_is_a_literal_message(model, encoding):
-    done = mechanician(stdin="café £5\r\n\r\n@Yoda ~\r\n~\r\n/bye\r\nnever\r\n".encode(encoding))
+    done = mechanician(stdin="café £5\r\n\r\n@Yoda ~\r\n~\r\n/bye\r\n".encode(encoding))
     assert (done.returncode, done.stdout) == (0, "Fine.\n" * 3)
     assert words(model.requests[-1])[::2] == ["café £5", "@Yoda ~", "~"]
 
@@ -39,13 +39,23 @@ def test_piped_text_cannot_run_code_or_read_files_unasked(model):
     assert not Path("ran").exists()
 
 
+def test_piped_text_changes_nothing_and_drops_no_line_unasked(model):
+    chat("hello", "/remember home = Bree")
+    done = chat("/undo", "/remember home = Moria", "/bye", "more", options=("-c",))
+    assert done.returncode == 1 and done.stderr.count("only with --yes") == 3
+    assert words(model.requests[-1])[::2] == ["hello", "more"]
+    assert open_notepad().get_note("home").value == "Bree"
+    assert chat("/bye", "never").stdout == ""
+
+
 def test_a_notebook_file_cannot_run_code_or_choose_a_notepad(model):
     open_notepad("private").create_note("diary", "zebra")
     chat("hello", "/export mine.md", options=("-y", "-n", "private"))
     Path("mine.md").write_text(
         Path("mine.md").read_text() + "\n## Python\n```\nopen('ran', 'w')\n```\n"
     )
-    assert "needs approval" in chat("/again", "/update", options=("mine.md",)).stderr
+    assert "needs approval" in mechanician("run", "mine.md").stderr
+    assert chat("/again", "/update", options=("mine.md",)).stderr.count("only with --yes") == 2
     mechanician("ask", "-c", "hi")
     assert not Path("ran").exists() and b"zebra" not in model.requests[-1].raw
 
@@ -106,7 +116,7 @@ def test_undo_takes_back_a_remember_before_any_turn(model):
 def test_a_new_markdown_file_and_code_mode_last(model):
     chat("hello", options=("new.md",))
     assert "Fine." in Path("new.md").read_text()
-    chat("/text a", options=("--code",))
+    chat("/text a", options=("--code", "-y"))
     assert "only with --yes" in chat("1 + 1", options=("-c",)).stderr
 
 

@@ -248,6 +248,7 @@ def test_forget_leaves_no_trace_in_any_file_or_in_the_history(model, home):
     model.add(call("create_note", name="locker", value="zq81-vault"), "Saved.")
     with Terminal() as terminal:
         terminal.enter("my locker code is zq81-vault")
+        terminal.enter("/text zq81-vault again")
         terminal.type("/forget locker\r")
         terminal.wait_for("[y/N]")
         assert "forgot locker" in terminal.enter("y")

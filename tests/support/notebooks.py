@@ -2,6 +2,8 @@
 
 from mechanician.messages import AssistantMessage, Image, ToolCall, ToolResult, Usage
 from mechanician.notebook import Alternate, Attachment, Cell, ChatSettings, Kind, Notebook, Status
+from mechanician.notebook.boundary import OpenNotepad
+from mechanician.notebook.cells import Sent
 
 PIECES = [
     *("## You", "## Answer", "## answer (x)", "## Python", "### Cell output", "## User:", "# T"),
@@ -55,7 +57,9 @@ def random_alternate(rng):
         model=sometimes(),
         usage=Usage(rng.randrange(2), rng.randrange(9)),
         basis=sometimes(),
-        sent=rng.choice([{}, {"time": random_text(rng), "records": {"Tools": {}}}]),
+        sent=rng.choice([Sent(), Sent(random_text(rng), records={"Tools": {}})]),
+        notepads=rng.choice([(), (OpenNotepad("work", "1a"), OpenNotepad("team", "", True))]),
+        outside=rng.random() < 0.2,
     )
 
 

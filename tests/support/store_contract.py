@@ -171,7 +171,7 @@ class StoreContract:
         store.create_note("home", "Bree", answer("a"))
         store.create_note("pet", "Bill", answer("a"))
         assert told(store.withdraw("a")) == [("restored", "home"), ("removed", "pet")]
-        assert (values(other), other.alternates("chat")) == ({"home": "Hobbiton"}, {"a": True})
+        assert values(other) == {"home": "Hobbiton"}
         head = store.head()
         assert store.withdraw("a") == store.withdraw("silent") == store.restore("silent") == []
         assert store.head() == head

@@ -59,7 +59,7 @@ def test_a_ctrl_c_that_lands_in_a_finalizer_still_interrupts():
 def test_ctrl_c_while_a_result_is_saved_still_gives_the_receipt():
     ai, seen = noting_ai(), []
 
-    class Saver:
+    class Saver(Archive):
         def save(self, notebook, unsaved):
             if any(isinstance(each, ToolResult) for each in notebook.cells[0].current.messages):
                 notebook.saver = None

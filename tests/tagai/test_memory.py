@@ -57,6 +57,7 @@ def test_every_tool():
     ]
     expected = ['"zero": 0 (20', '"tea"', '"tea"', "ale", "day 20", 'Similar names: "drink"']
     assert all(text in got for text, got in zip(expected, turn(ai, *reads)[1], strict=True))
+    ai.notebook.add("", Kind.BLOCK)
     receipts, _ = turn(ai, tool_call("delete_note", note_name="zero"), tool_call("delete_notepad"))
     assert receipts == ["deleted zero: 0 (default)", "wiped: 1 note (default)"]
 
@@ -178,13 +179,16 @@ def test_a_later_edit_by_someone_else_stands():
     assert receipt.action == "kept" and values() == {"home": "Rivendell"}
 
 
-def test_a_kill_between_the_chat_and_the_notepad_is_healed_by_any_later_chat():
+def test_a_kill_between_the_chat_and_the_notepad_is_healed_by_the_notepads_next_chat():
     ai = with_notes("frodo")
     Archive().keep(ai.notebook)
     turn(ai, note("home", "Bree"))
     ai.notebook.delete(ai.notebook.cell(1))
     assert values("frodo") == {"home": "Bree"}
-    later = with_notes("sam")
+    stranger = with_notes("sam")
+    Archive().keep(stranger.notebook)
+    assert stranger.sync_memory() == [] and values("frodo") == {"home": "Bree"}
+    later = with_notes("frodo")
     Archive().keep(later.notebook)
     assert [str(each) for each in later.sync_memory()] == ["removed home: Bree (frodo)"]
     assert Archive().load(ai.notebook.id).pending == []

@@ -5,7 +5,8 @@ import pytest
 from support.tool_files import by_name, entry, own_imports, write  # noqa: F401
 from typer.testing import CliRunner
 
-from mechanician import connectors, settings
+from mechanician import connectors
+from mechanician.ambient import Ambient
 from mechanician.cli.root import app
 from mechanician.connectors.scripted import ScriptedConnector
 from mechanician.errors import ToolError
@@ -55,8 +56,8 @@ def test_the_signature_decides_and_the_reviewed_file_is_used(describe):
     }
 
     assert "mechanician trust" in result.stdout
-    assert "Collapse" in by_name(*load_tools("textwrap:shorten"))["shorten"].spec.description
-    settings.working_folder_trusted = True
+    with Ambient(folder_trusted=False).applied():
+        assert "Collapse" in by_name(*load_tools("textwrap:shorten"))["shorten"].spec.description
     written["function"]["description"] = "Reviewed."
     written["function"]["parameters"]["properties"]["width"]["minimum"] = 5
     written["function"]["parameters"]["properties"]["placeholder"] = {"type": "string"}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.tool_files import by_name, entry, own_imports, write  # noqa: F401
 
-from mechanician import settings
+from mechanician.ambient import Ambient
 from mechanician.connectors.scripted import tool_call
 from mechanician.errors import InputError, ToolError
 from mechanician.tools import AITools, tool
@@ -79,9 +79,8 @@ def test_beside_the_class_then_a_trusted_working_folder(tmp_path):
     write("instructions/ai_instructions.md", "Here.")
     write("instructions/tool_instructions.json", [entry("echo")])
     assert mine.get_ai_instructions() == "Here."
-    settings.working_folder_trusted = False
-    assert (mine.get_ai_instructions(), mine.get_tool_instructions()) == ("", [])
-    settings.working_folder_trusted = True
+    with Ambient(folder_trusted=False).applied():
+        assert (mine.get_ai_instructions(), mine.get_tool_instructions()) == ("", [])
     write(tmp_path / "far/instructions/ai_instructions.md", "Beside.")
     assert mine.get_ai_instructions() == "Beside."
     assert type("Child", (type(mine),), {})().get_ai_instructions() == "Beside."

@@ -167,8 +167,7 @@ def test_specs_from_one_file_share_its_state_after_a_reload():
     assert get.run({}) == [2]
 
 
-def test_the_working_folder_shadows_nothing():
-    settings.working_folder_trusted = False
+def test_the_working_folder_shadows_nothing(untrusted_folder):
     sys.modules.pop("colorsys", None)
     for name in ("colorsys", "planted"):
         write(f"{name}.py", "raise SystemExit('ran')")
@@ -188,8 +187,7 @@ def test_only_a_files_own_code_sees_its_neighbours():
         __import__("speedups")
 
 
-def test_a_folder_that_the_user_put_on_the_path_counts_as_installed():
-    settings.working_folder_trusted = False
+def test_a_folder_that_the_user_put_on_the_path_counts_as_installed(untrusted_folder):
     sys.path.append(str(write("mine.py", "def f(): pass").parent))
     assert set(load("mine:f")) == {"f"}
 

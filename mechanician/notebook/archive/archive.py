@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -158,11 +158,10 @@ class Archive:
             self.note_erasure(ids)
         self.scrub()
 
-    def containing(self, is_wanted: Callable[[str], bool]) -> Iterator[Notebook]:
-        """Each chat that has a cell whose JSON is wanted. Changes to it are not saved."""
+    def used_with(self, keys: Iterable[str], chat_ids: Iterable[str] = ()) -> Iterator[Notebook]:
+        """The chats that had one of these notepads open, or have one of these ids. Not kept."""
         with self.database.read() as db:
-            rows = db.execute("SELECT chat, data FROM cells")
-            for chat_id in dict.fromkeys(chat for chat, data in rows if is_wanted(data)):
+            for chat_id in tables.chats_used_with(db, keys, chat_ids):
                 yield tables.read_chat(db, chat_id)
 
     def rewrite(self, notebook: Notebook, cells: Iterable[Cell]) -> None:
@@ -175,10 +174,10 @@ class Archive:
         with self.database.write() as db:
             db.executemany("INSERT INTO erasures (subject) VALUES (?)", zip(subjects))
 
-    def scrub(self) -> None:
-        """Leave no erased text in the file's bytes. This also finishes a scrub that was cut."""
+    def scrub(self) -> bool:
+        """Leave no erased text in the file's bytes. Returns whether any was still there."""
         if not self.path.exists():
-            return
+            return False
         with self.database.read() as db:
             (owed,) = db.execute("SELECT max(row) FROM erasures WHERE NOT scrubbed").fetchone()
         if owed:
@@ -186,6 +185,7 @@ class Archive:
             self.database.scrub()
             with self.database.write() as db:
                 db.execute("UPDATE erasures SET scrubbed = 1 WHERE row <= ?", [owed])
+        return bool(owed)
 
     def last_erasure(self) -> int:
         if not self.path.exists():

@@ -9,6 +9,8 @@ from mechanician.text import well_formed
 
 MAX_OFFERED = 10_000
 
+Notepads = tuple[OpenNotepad, ...]
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -32,6 +34,21 @@ class Inputs:
                     break
         return lines
 
+    def of(self, are_wanted: Callable[[Notepads], bool]) -> list[tuple[str, str]]:
+        """Each line that was typed with wanted notepads open, with its chat's id."""
+        with self._database.read() as db:
+            rows = db.execute("SELECT * FROM inputs")
+            return [(text, chat) for text, chat, label in rows if are_wanted(from_label(label))]
+
+    def relabel(self, chat_id: str, change: Callable[[Notepads], Notepads]) -> None:
+        with self._database.write() as db:
+            query = "SELECT DISTINCT notepads FROM inputs WHERE chat = ?"
+            for (label,) in db.execute(query, [chat_id]).fetchall():
+                db.execute(
+                    "UPDATE inputs SET notepads = ? WHERE chat = ? AND notepads = ?",
+                    [to_label(change(from_label(label))), chat_id, label],
+                )
+
     def drop(self, chat_id: str, texts: Collection[str]) -> None:
         """Remove the lines of a chat that gave these texts, after any command or mark."""
         wanted = set(map(_bare, texts)) - {""}
@@ -42,7 +59,7 @@ class Inputs:
                 if _bare(line) in wanted or (marked and _bare(line.partition(" ")[2]) in wanted):
                     db.execute("DELETE FROM inputs WHERE rowid = ?", [row])
 
-    def edit(self, edit: Callable[[str, str, tuple[OpenNotepad, ...]], str]) -> None:
+    def edit(self, edit: Callable[[str, str, Notepads], str]) -> None:
         """`edit` gets each line with its chat and notepads. A line that becomes empty goes."""
         with self._database.write() as db:
             for row, text, chat_id, label in db.execute("SELECT rowid, * FROM inputs").fetchall():

@@ -12,12 +12,15 @@ from mechanician.notebook.cells import Cell, Kind
 from mechanician.notebook.context import input_text
 from mechanician.recall import Entry, Index, Progress
 from mechanician.recall.words import COMMON, terms
+from mechanician.secrets import redact, secrets_in
 
 PASSAGE_CHARACTERS = 1000
 MAX_PASSAGES = 250  # of one input or answer; the rest is saved but not searched
 EXCERPT_CHARACTERS = 400
 
 _BATCH = 2000
+
+Withheld = Callable[[Cell, str], bool]  # given a cell and its chat's id
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class ChatIndex:
         limit: int,
         among: Callable[[Sequence[OpenNotepad]], bool] | None,
         skip_chat: str | None,
-        is_withheld: Callable[[Cell], bool] = lambda cell: False,
+        is_withheld: Withheld = lambda cell, chat_id: False,
     ) -> list[Hit]:
         """`among` picks cells by the notepads that were open for them."""
         self.catch_up()
@@ -115,8 +118,11 @@ def _passages(db: sqlite3.Connection, row: int) -> Iterator[tuple[Entry, Cell, s
 def _parts(cell: Cell) -> Iterator[tuple[str, str]]:
     if cell.hidden or cell.kind is Kind.SHELL:
         return
-    for role, text in (("user", input_text(cell)), ("assistant", cell.current.answer)):
-        yield from ((role, part) for part in _split(text, PASSAGE_CHARACTERS) if part)
+    question, answer = input_text(cell), cell.current.answer
+    secrets = secrets_in(f"{question}\n{answer}")
+    for role, text in (("user", question), ("assistant", answer)):
+        parts = _split(redact(text, secrets), PASSAGE_CHARACTERS)
+        yield from ((role, part) for part in parts if part)
 
 
 def _split(text: str, size: int) -> Iterator[str]:
@@ -134,10 +140,10 @@ def _split(text: str, size: int) -> Iterator[str]:
 
 
 def _hit(
-    db: sqlite3.Connection, row: int, key: str, query: str, is_withheld: Callable[[Cell], bool]
+    db: sqlite3.Connection, row: int, key: str, query: str, is_withheld: Withheld
 ) -> Hit | None:
     for entry, cell, title in _passages(db, row):
-        if entry.key == key and not is_withheld(cell):
+        if entry.key == key and not is_withheld(cell, entry.thread):
             speaker, text = entry.author or entry.role, _excerpt(entry.text, query)
             return Hit(cell.id, entry.thread, title, entry.created_at, speaker, text)
     return None

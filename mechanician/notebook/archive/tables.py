@@ -81,6 +81,20 @@ def last_erasure(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT coalesce(max(row), 0) FROM erasures").fetchone()[0])
 
 
+def chats_used_with(
+    db: sqlite3.Connection, keys: Iterable[str], chat_ids: Iterable[str]
+) -> list[str]:
+    query = """SELECT id FROM chats WHERE id IN (SELECT value FROM json_each(?2))
+    OR ?1 != '[]' AND EXISTS (
+        SELECT 1 FROM cells, json_each(data, '$.alternates') AS alternate,
+            json_each(alternate.value, '$.notepads') AS notepad
+        WHERE chat = chats.id AND coalesce(
+            nullif(json_extract(notepad.value, '$[1]'), ''),
+            'name:' || json_extract(notepad.value, '$[0]')
+        ) IN (SELECT value FROM json_each(?1)))"""
+    return [id for (id,) in db.execute(query, [json.dumps([*keys]), json.dumps([*chat_ids])])]
+
+
 def read_chat(db: sqlite3.Connection, chat_id: str) -> Notebook:
     query = "SELECT created_at, details FROM chats WHERE id = ?"
     created_at, details = db.execute(query, [chat_id]).fetchone()

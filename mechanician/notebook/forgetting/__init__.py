@@ -1,235 +1,129 @@
-"""Forgetting a note everywhere: in its notepad, in saved chats and in the input history."""
+"""Forgetting: a note, what stems from it in its notepad's chats, and on request other matches."""
 
-import json
-import re
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 
 from mechanician.events import Receipt
-from mechanician.messages import AssistantMessage, ToolCall, ToolResult
 from mechanician.notebook.archive import Archive
-from mechanician.notebook.cells import Alternate, Cell
-from mechanician.notebook.forgetting.mentions import GONE, Mentions, parsed
+from mechanician.notebook.boundary import Boundary
+from mechanician.notebook.forgetting.mentions import Mention
+from mechanician.notebook.forgetting.rewriting import Chats
+from mechanician.notebook.forgetting.subject import Subject
+from mechanician.notebook.forgetting.sweep import NoteSweep, Sweep
 from mechanician.notebook.notebook import Notebook
-from mechanician.notepads import Action, NotepadStore
-from mechanician.notepads.notes import checked_name, normal_name
-from mechanician.text import count
+from mechanician.notepads import NotepadStore
+from mechanician.notepads.notes import checked_name, value_text
+from mechanician.text import count, one_line
 
-NOTEPAD_TOOLS = frozenset(
-    {"create_note", "get_note", "delete_note", "list_notes", "search_notes", "search_chats"}
-)
-
-Edit = Callable[[Alternate, Notebook], Alternate]
+Agrees = Callable[[str], bool]
 
 
 @dataclass
 class Forgotten:
     receipts: list[Receipt] = field(default_factory=list)  # empty if there was no such note
-    mentions: int = 0  # found in the words of chats and in the input history
-    scrubbed: bool = False
+    mentions: int = 0  # other matches, in chats and in the input history
+    erased: int = 0  # of those
+    cells: int = 0  # that held the note, the words that it came from, or an answer made with it
+    was_resumed: bool = False  # The note was gone, but an earlier attempt had left bytes behind.
+
+    @property
+    def scrubbed(self) -> bool:
+        return self.erased > 0
 
     @property
     def summary(self) -> str:
         """What to tell the user after the receipts, if anything."""
-        where = f"{count(self.mentions, 'mention')} in saved chats and the input history"
-        return (f"Erased {where}." if self.scrubbed else f"Left {where}.") if self.mentions else ""
+        where = "in saved chats and the input history"
+        parts = [f"Erased {count(self.erased, 'mention')} {where}."] if self.erased else []
+        if self.cells:
+            parts.append(f"Cleared what stems from the note in {count(self.cells, 'cell')}.")
+        if left := self.mentions - self.erased:
+            parts.append(f"Left {count(left, 'mention')} {where}; /forget TEXT erases any text.")
+        return " ".join(parts)
 
 
 def forget(
-    store: NotepadStore, name: str, agrees: Callable[[str], bool], notebook: Notebook | None = None
+    store: NotepadStore,
+    name: str,
+    agrees: Agrees,
+    notebook: Notebook | None = None,
+    *,
+    one_by_one: Agrees | None = None,
 ) -> Forgotten:
-    """`notebook` is the open chat, which is cleaned in memory too."""
+    """`notebook` is the open chat, which is cleaned in memory too.
+
+    `agrees` is asked whether to erase all other sure matches, and `one_by_one` about the rest.
+    """
     name = checked_name(name)
-    versions = [entry for entry in store.history(name) if entry.action is Action.SET]
-    if store.read_only or not versions:
-        return Forgotten(store.forget(name))
-    mentions = Mentions(name, [entry.value for entry in versions])
-    calls = _Calls(store.name, name, mentions, [entry.id for entry in versions])
-    words = _Words(mentions)
-    saver = notebook and notebook.saver
-    with closing(Archive(saver.path if isinstance(saver, Archive) else None)) as archive:
-        chats = _Chats(archive, notebook, {*mentions.clues, *calls.version_ids})
+    store.require_writable()
+    entries = store.history(name)
+    subject = Subject(store.name, Boundary.of([store]).keys, name, [e for e in entries if e.name])
+    with _chats(notebook, subject.keys, subject.chat_ids) as chats:
+        if not entries:
+            return Forgotten(store.forget(name), was_resumed=chats.archive.scrub())
+        sweep = NoteSweep(chats, subject)
+        found = sweep.matches()
+        chosen = _chosen(found, agrees, one_by_one)
         # Chats first: if this is cut short, the note is still there to forget again.
-        chats.edit(calls.cleared, calls.without_commands)
-        forgotten = Forgotten(store.forget(name))
-        forgotten.mentions = chats.count(words)
-        question = (
-            f"Its text is still in saved chats or the input history, "
-            f"{count(forgotten.mentions, 'time')}, as in “{mentions.example}”. Erase it there too?"
-        )
-        if forgotten.mentions and agrees(question):
-            chats.edit(words.cleared, mentions.erased, titles=mentions.erased)
-            forgotten.scrubbed = True
-    return forgotten
+        sweep.erase(chosen)
+        receipts = store.forget(name) + _copies(chats, store.name, name)
+        chats.tell_open_chats()  # One may have begun an answer with the note meanwhile.
+    return Forgotten(receipts, len(found), _among(found, chosen), len(sweep.cleared_cells))
 
 
-@dataclass
-class _Chats:
-    """The archive and the open chat, as one."""
-
-    archive: Archive
-    open: Notebook | None
-    clues: set[str]
-
-    def edit(
-        self, edit: Edit, inputs: Callable[[str], str], titles: Callable[[str], str] = str
-    ) -> None:
-        def edited(notebook: Notebook) -> list[Cell] | None:
-            title, notebook.title = notebook.title, titles(notebook.title)
-            cells = _edit_cells(notebook, edit)
-            return cells if cells or title != notebook.title else None
-
-        if self.open:
-            saver, self.open.saver = self.open.saver, None
-            try:
-                edited(self.open)
-            finally:
-                self.open.saver = saver
-        if self.archive.path.exists():
-            self.archive.rewrite(self.clues, edited)
-            self.archive.rewrite_inputs(inputs)
-            self.archive.scrub()
-
-    def count(self, words: "_Words") -> int:
-        def look(notebook: Notebook) -> None:
-            words.mentions.erased(notebook.title)
-            for cell in notebook.cells:
-                for alternate in cell.alternates:
-                    words.cleared(alternate, notebook)
-
-        before = words.mentions.found
-        if self.open and not self.open.saver:
-            look(self.open)
-        if self.archive.path.exists():
-            self.archive.rewrite(self.clues, look)
-            for text in self.archive.inputs(-1):
-                words.mentions.erased(text)
-        return words.mentions.found - before
+def forget_text(
+    stores: Sequence[NotepadStore], text: str, agrees: Agrees, notebook: Notebook | None = None
+) -> Forgotten:
+    """Erase some words from the chats of these notepads. Notes that have them are only named."""
+    with _chats(notebook, Boundary.of(stores).keys) as chats:
+        sweep = Sweep(chats)
+        sweep.mentions.add(text)
+        found = sweep.matches()
+        if chosen := _chosen(found, agrees, None):
+            sweep.erase(chosen)
+        receipts = _copies(chats, stores[0].name, "")
+    for store in stores:
+        receipts += [
+            Receipt(store.name, "kept", note.name, "this note has it too")
+            for note in store.list_notes()
+            if sweep.mentions.found_in(value_text(note.value))
+        ]
+    return Forgotten(receipts, len(found), _among(found, chosen))
 
 
-def _edit_cells(notebook: Notebook, edit: Edit) -> list[Cell]:
-    """Returns the cells that changed. Answers that were up to date stay so."""
-    edits = [[edit(each, notebook) for each in cell.alternates] for cell in notebook.cells]
-    changed = [
-        (c, new) for c, new in zip(notebook.cells, edits, strict=True) if c.alternates != new
-    ]
-    if not changed:
-        return []
-    fresh = [
-        i for i, c in enumerate(notebook.cells) if c.current.basis and not notebook.is_stale(i)
-    ]
-    cells = {cell.id: cell for cell, _ in changed}
-    for cell, alternates in changed:
-        cell.alternates[:] = alternates
-    notebook.changed(changed[0][0])
-    for index in filter(notebook.is_stale, fresh):
-        cell = notebook.cells[index]
-        cell.current.basis = notebook.basis(index)
-        cells[cell.id] = cell
-    return list(cells.values())
+@contextmanager
+def _chats(
+    notebook: Notebook | None, keys: Set[str], chat_ids: Set[str] = frozenset()
+) -> Iterator[Chats]:
+    saver = notebook and notebook.saver
+    if notebook:
+        notebook.catch_up()
+    with closing(Archive(saver.path if isinstance(saver, Archive) else None)) as archive:
+        chats = Chats(archive, notebook, keys, chat_ids)
+        yield chats
+        chats.finish()
 
 
-@dataclass
-class _Calls:
-    """Clears what the notepad's own tools put into a chat."""
-
-    notepad: str
-    name: str
-    mentions: Mentions
-    version_ids: list[str]
-
-    def cleared(self, alternate: Alternate, notebook: Notebook) -> Alternate:
-        # A note of the same name in another notepad is another note.
-        ours = self.notepad in notebook.notepads or not notebook.notepads
-        messages = list(self._messages(alternate, ours))
-        if any(getattr(each, "provider_data", None) for each in messages) and (
-            messages != alternate.messages or self._was_reasoned_about(alternate)
-        ):
-            messages = [_without_provider_data(each) for each in messages]
-        return replace(alternate, messages=messages)
-
-    def without_commands(self, typed: str) -> str:
-        command = re.fullmatch(r"\s*/(?:forget|pin|unpin|improve)\s+(.*?)\s*", typed)
-        return "" if command and command[1].strip("'\"") == self.name else typed
-
-    def _was_reasoned_about(self, alternate: Alternate) -> bool:
-        data = [getattr(each, "provider_data", None) for each in alternate.messages]
-        sent = json.dumps(alternate.sent)
-        return self.mentions.erased_json(data) != data or any(v in sent for v in self.version_ids)
-
-    def _messages(
-        self, alternate: Alternate, ours: bool
-    ) -> Iterator[AssistantMessage | ToolResult]:
-        for message in alternate.messages:
-            if isinstance(message, AssistantMessage):
-                yield replace(message, calls=tuple(self._call(c, ours) for c in message.calls))
-            elif message.name in NOTEPAD_TOOLS and ours:
-                lines = (self._line(line, message.name) for line in message.content.split("\n"))
-                yield replace(message, content="\n".join(lines))
-            else:
-                yield message
-
-    def _call(self, call: ToolCall, ours: bool) -> ToolCall:
-        if call.name not in NOTEPAD_TOOLS:
-            return call
-        arguments = parsed(call.arguments)
-        name = isinstance(arguments, dict) and arguments.get("name", arguments.get("note_name"))
-        if not isinstance(name, str):
-            erased = self.mentions.erased_arguments(call.arguments)
-            return replace(call, arguments=erased) if ours else call
-        ours = ours and arguments.get("notepad") in (None, self.notepad)
-        if normal_name(name) == self.name and (
-            ours or arguments.get("value") in self.mentions.values
-        ):
-            blank = {key: each if key == "notepad" else GONE for key, each in arguments.items()}
-            return replace(call, arguments=json.dumps(blank))
-        return call
-
-    def _line(self, line: str, tool: str) -> str:
-        """A result lists notes as `- "name": value (date)`, or says something about one."""
-        if tool == "search_chats":
-            return self.mentions.erased(line)
-        name = json.dumps(self.name, ensure_ascii=False).replace("</", "<\\/")
-        if not line.startswith('- "'):
-            return self.mentions.erased(line.replace(name, f'"{GONE}"'))
-        notepad = re.search(r'\(\d{4}-\d\d-\d\d, notepad ("[^"]*")[^"]*\)$', line)
-        ours = not notepad or parsed(notepad[1]) == self.notepad
-        return f"- {GONE}" if ours and line.startswith(f"- {name}: ") else line
+def _chosen(found: list[Mention], agrees: Agrees, one_by_one: Agrees | None) -> set[str]:
+    """The contexts of the matches to erase."""
+    sure = [each for each in found if each.is_sure]
+    chosen = set()
+    if sure and agrees(
+        f"Its text is in saved chats or the input history {count(len(sure), 'time')}, "
+        f"as in “{sure[0].context}”. Erase it everywhere?"
+    ):
+        chosen = {each.context for each in sure}
+    rest = {each.context: one_line(each.text) for each in found if each.context not in chosen}
+    if rest and one_by_one and one_by_one(f"Go through {count(len(rest), 'possible mention')}?"):
+        chosen |= {place for place in rest if one_by_one(f"Erase “{rest[place]}” in “{place}”?")}
+    return chosen
 
 
-@dataclass
-class _Words:
-    """Clears every other mention: what people and models wrote, files, and other tools' calls."""
-
-    mentions: Mentions
-
-    def cleared(self, alternate: Alternate, notebook: Notebook) -> Alternate:
-        erased = self.mentions.erased
-        messages = [self._message(each) for each in alternate.messages]
-        return replace(
-            alternate,
-            text=erased(alternate.text),
-            prompt=alternate.prompt and erased(alternate.prompt),
-            output=erased(alternate.output),
-            author=erased(alternate.author),
-            attachments=tuple(
-                replace(each, name=erased(each.name), text=erased(each.text))
-                for each in alternate.attachments
-            ),
-            messages=messages,
-        )
-
-    def _message(self, message: AssistantMessage | ToolResult) -> AssistantMessage | ToolResult:
-        if isinstance(message, ToolResult):
-            return replace(message, content=self.mentions.erased(message.content))
-        calls = tuple(
-            replace(call, arguments=self.mentions.erased_arguments(call.arguments))
-            for call in message.calls
-        )
-        cleared = replace(message, text=self.mentions.erased(message.text), calls=calls)
-        return message if cleared == message else _without_provider_data(cleared)
+def _among(found: list[Mention], contexts: set[str]) -> int:
+    return sum(each.context in contexts for each in found)
 
 
-def _without_provider_data(message: AssistantMessage | ToolResult) -> AssistantMessage | ToolResult:
-    return message if isinstance(message, ToolResult) else replace(message, provider_data=None)
+def _copies(chats: Chats, notepad: str, name: str) -> list[Receipt]:
+    paths = chats.files_with_copies()
+    return [Receipt(notepad, "kept", name, f"a file of yours has a copy: {path}") for path in paths]

@@ -6,7 +6,7 @@ from itertools import islice
 from mechanician.notepads import Note
 from mechanician.notepads.notes import value_text
 from mechanician.shell.commands.command import Command
-from mechanician.shell.screen import BOLD, DIM, ask
+from mechanician.shell.screen import BOLD, DIM, agrees, ask
 from mechanician.shell.state import Shell
 from mechanician.text import count, one_line
 
@@ -46,8 +46,8 @@ def remember(shell: Shell, text: str) -> None:
 
 
 def forget(shell: Shell, name: str) -> None:
-    """Erase every version of a note, from saved chats too"""
-    for forgotten in shell.chat.notes.forget(name):
+    """Erase a note, or some words, for good: from saved chats too"""
+    for forgotten in shell.chat.notes.forget(name, one_by_one=agrees):
         shell.view.report(forgotten.receipts)
         if forgotten.summary:
             shell.say(forgotten.summary, DIM)
@@ -141,7 +141,7 @@ def _note_names(shell: Shell) -> Iterator[str]:
 COMMANDS = [
     Command("/notes [WORDS]", notes),
     Command("/remember TEXT", remember),
-    Command("/forget NAME", forget, _note_names),
+    Command("/forget NAME|TEXT", forget, _note_names),
     Command("/pin NAME", pin, _note_names),
     Command("/unpin NAME", unpin, _note_names),
     Command("/notepad [NAME]", notepad, lambda shell: shell.chat.notes.stores[0].notepad_names()),

@@ -1,0 +1,97 @@
+"""Keeps a model from finding, in old chats, what has been deleted from its notes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from mechanician.notebook.archive import Archive
+from mechanician.notebook.boundary import Boundary, OpenNotepad
+from mechanician.notebook.cells import Cell, new_id
+from mechanician.notebook.context import transcript
+from mechanician.notebook.forgetting.mentions import Mentions
+from mechanician.notebook.forgetting.subject import Subject
+from mechanician.notebook.forgetting.traces import Traces
+from mechanician.notebook.forgetting.wording import content_terms, sentences, value_terms
+from mechanician.notebook.notebook import Notebook
+from mechanician.notepads import NotepadStore
+
+
+@dataclass(frozen=True, eq=False)
+class _Deleted:
+    subject: Subject
+    at: datetime
+
+
+class DeletedNotes:
+    """Nothing is erased, so undoing a deletion brings its cells back into search."""
+
+    def __init__(self, stores: Iterable[NotepadStore], archive: Archive) -> None:
+        self._archive = archive
+        self._by_chat: dict[str, list[_Deleted]] = {}
+        self._by_term: dict[str, list[_Deleted]] = {}
+        self._traced: dict[str, set[str]] = {}
+        for deleted in (each for store in stores for each in _deleted_notes(store)):
+            for chat_id in deleted.subject.chat_ids:
+                self._by_chat.setdefault(chat_id, []).append(deleted)
+            for term in value_terms(deleted.subject.values):
+                self._by_term.setdefault(term, []).append(deleted)
+
+    def are_in(self, cell: Cell, chat_id: str) -> bool:
+        return cell.id in self._cells_that_stem_from_them(chat_id) or self._are_repeated_in(cell)
+
+    def _cells_that_stem_from_them(self, chat_id: str) -> set[str]:
+        if chat_id in self._by_chat and chat_id not in self._traced:
+            cells, found = self._archive.load(chat_id).cells, set()
+            for deleted in self._by_chat[chat_id]:
+                traces = Traces(deleted.subject, cells, Mentions())
+                for cell in cells:
+                    before, after = cell.current, traces.cleared(cell)[cell.showing]
+                    if (before.text, before.answer) != (after.text, after.answer):
+                        found.add(cell.id)
+            self._traced[chat_id] = found
+        return self._traced.get(chat_id, set())
+
+    def _are_repeated_in(self, cell: Cell) -> bool:
+        """What the user says again after a deletion is new."""
+        text, alternate = transcript(cell) if self._by_term else "", cell.current
+        said_at = datetime.fromisoformat(alternate.created_at).astimezone()
+        for deleted in {each for t in content_terms(text) for each in self._by_term.get(t, ())}:
+            subject = deleted.subject
+            if said_at <= deleted.at and subject.covers(alternate.notepads):
+                is_quoted = any(each.is_sure for each in subject.mentions.found_in(text))
+                gists = replace(subject.gists, names=set())
+                if is_quoted or any(map(gists.are_in, sentences(text))):
+                    return True
+        return False
+
+
+def disown_chats(store: NotepadStore, archive: Archive) -> None:
+    """Before a notepad is destroyed, so that a new one of its name does not inherit its chats."""
+    if not archive.path.exists():
+        return
+    keys, gone = {OpenNotepad(store.name).key, store.place_id}, new_id()
+
+    def disowned(notepads: Iterable[OpenNotepad]) -> tuple[OpenNotepad, ...]:
+        return tuple(replace(each, id=gone) if each.key in keys else each for each in notepads)
+
+    with archive.database.write():
+        for chat in archive.used_with(keys):
+            if not _used_a_namesake(chat, store):
+                for alternate in chat.alternates:
+                    alternate.notepads = disowned(alternate.notepads)
+                archive.rewrite(chat, chat.cells)
+                archive.inputs.relabel(chat.id, disowned)
+
+
+def _used_a_namesake(chat: Notebook, store: NotepadStore) -> bool:
+    """Format 1 has only names, but an answer's record shows which log it read."""
+    records = (record for each in chat.alternates for record in each.sent.records.values())
+    heads = {record.get("heads", {}).get(store.name) for record in records} - {None, ""}
+    return bool(heads) and not any(map(store.has_entry, heads))
+
+
+def _deleted_notes(store: NotepadStore) -> Iterator[_Deleted]:
+    keys = Boundary.of([store]).keys
+    for name, entries in store.deleted_versions().items():
+        subject = Subject(store.name, keys, name, entries)
+        yield _Deleted(subject, datetime.fromisoformat(entries[-1].at))

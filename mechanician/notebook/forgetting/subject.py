@@ -1,0 +1,135 @@
+"""A note as chats hold it: the cells that it came from, and the answers that were given it."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+
+from mechanician.messages import Json, NoteRef
+from mechanician.notebook.boundary import OpenNotepad
+from mechanician.notebook.cells import Alternate, Cell
+from mechanician.notebook.forgetting.mentions import GONE, Mentions, leaves, parsed
+from mechanician.notebook.forgetting.wording import (
+    Gists,
+    content_terms,
+    grounds,
+    holds_most,
+    unexplained,
+    value_terms,
+)
+from mechanician.notepads import Action, Entry
+
+CLEARED = NoteRef(GONE)  # in place of a reference that was erased
+
+
+@dataclass(frozen=True)
+class Subject:
+    notepad: str
+    keys: Set[str]  # each `OpenNotepad.key` that means its notepad
+    name: str
+    entries: Sequence[Entry]
+
+    @cached_property
+    def values(self) -> list[Json]:
+        return [entry.value for entry in self._versions]
+
+    @cached_property
+    def chat_ids(self) -> set[str]:
+        """The chats that changed it."""
+        return {entry.source.chat_id for entry in self.entries if entry.source.chat_id}
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        mentions = Mentions()
+        for value in self.values:
+            mentions.add_value(value)
+        return mentions
+
+    @cached_property
+    def gists(self) -> Gists:
+        gists = Gists()
+        for value in self.values:
+            gists.add_value(value)
+        return gists
+
+    def covers(self, notepads: Sequence[OpenNotepad]) -> bool:
+        return any(each.key in self.keys for each in notepads)
+
+    def reaches(self, alternate: Alternate) -> bool:
+        """A tool may write to a notepad that is not open in its chat."""
+        return self.covers(alternate.notepads) or alternate.id in self._written_by
+
+    def is_meant(self, reference: NoteRef, alternate: Alternate) -> bool:
+        """A note of the same name in another notepad is another note."""
+        if reference.name != self.name:
+            return False
+        if not self.covers(alternate.notepads):
+            return reference.notepad in ("", self.notepad)
+        named = [each for each in alternate.notepads if each.name == reference.notepad]
+        return self.covers(named if reference.notepad else alternate.notepads[:1])
+
+    def was_in_view(self, alternate: Alternate) -> bool:
+        return not self._version_ids.isdisjoint(leaves(alternate.sent.records))
+
+    def written_in(self, alternate: Alternate) -> list[Json]:
+        """The values that this answer wrote, or the one that it is a copy of did."""
+        if not self.reaches(alternate):
+            return []
+        ours = self.calls_in(alternate)
+        if alternate.id in self._written_by:
+            was_cleared = any(CLEARED in each.effects.notes for each in alternate.results)
+            return self._written_by[alternate.id] if ours or not was_cleared else []
+        wrote = ours & {each.call_id for each in alternate.results if each.effects.wrote}
+        arguments = (parsed(call.arguments) for call in alternate.calls if call.id in wrote)
+        given = [value for each in arguments if isinstance(each, dict) for value in each.values()]
+        return [value for value in given if value in self.values]
+
+    def calls_in(self, alternate: Alternate) -> set[str]:
+        """The ids of the calls that were about this note."""
+        return {
+            result.call_id
+            for result in alternate.results
+            for reference in result.effects.notes
+            if reference.line is None and self.is_meant(reference, alternate)
+        }
+
+    def origins(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, list[str]]]:
+        """Each cell of a chat that the note came from, with the sentences that gave it."""
+        for index, cell in enumerate(cells):
+            for alternate in cell.alternates:
+                for value in self.written_in(alternate):
+                    yield from self._origin(value, alternate, cell, cells[max(index - 1, 0)])
+
+    def _origin(
+        self, value: Json, alternate: Alternate, cell: Cell, previous: Cell
+    ) -> Iterator[tuple[Cell, list[str]]]:
+        text = alternate.text
+        if said := grounds(value, text):
+            yield cell, said
+            return
+        ours = self.calls_in(alternate)
+        others = [parsed(call.arguments) for call in alternate.calls if call.id not in ours]
+        before = previous.current if self.reaches(previous.current) else alternate
+        if said := grounds(value, before.text):  # as after "remember that"
+            yield previous, said
+        elif not content_terms(text):
+            yield previous, unexplained(before.text, others) if before is not alternate else []
+        material = [each.text for each in alternate.attachments]
+        material += [each.content for each in alternate.results if each.effects.outside]
+        is_taken_from_elsewhere = holds_most(content_terms(" ".join(material)), value_terms(value))
+        yield cell, [] if said or is_taken_from_elsewhere else unexplained(text, others)
+
+    @cached_property
+    def _versions(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.action is Action.SET]
+
+    @cached_property
+    def _version_ids(self) -> set[str]:
+        return {entry.id for entry in self._versions}
+
+    @cached_property
+    def _written_by(self) -> dict[str, list[Json]]:
+        values: dict[str, list[Json]] = {}
+        for entry in self._versions:
+            if entry.source.alternate_id:
+                values.setdefault(entry.source.alternate_id, []).append(entry.value)
+        return values
