@@ -16,6 +16,10 @@ class InputError(MechanicianError):
     """A setting, argument or file that cannot be used as it is."""
 
 
+class DecodingWarning(UserWarning):
+    """A file was read, but its encoding is a guess or some of its bytes are damaged."""
+
+
 class ToolClashError(InputError):
     """Two different tools have one name."""
 

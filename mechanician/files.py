@@ -1,11 +1,11 @@
 """Where things are kept, and the one way to read and write a user's files."""
 
-import codecs
 import json
 import os
 from pathlib import Path
 from typing import Any
 
+from mechanician.decoding import decode as decode
 from mechanician.errors import InputError
 
 MAX_FILE_BYTES = 20_000_000
@@ -52,29 +52,8 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     return data
 
 
-def decode(data: bytes, source: object) -> str:
-    """Text with plain newlines, from UTF-8, Windows-1252, or any encoding with a BOM."""
-    if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
-        return ""  # The decoder takes an empty result for a failure.
-    from bs4.dammit import UnicodeDammit
-
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
-        raise InputError(f"{source} is not text: it holds NUL bytes. Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
-    if path.is_relative_to(INSTRUCTIONS):  # Ours are UTF-8, and the decoder takes 70 ms to load.
-        return _read_utf8(path)
     return decode(read_bytes(path, limit), path)
-
-
-def _read_utf8(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise not_utf8(path, error) from error
 
 
 def read_json(path: Path) -> object:

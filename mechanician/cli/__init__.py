@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import warnings
 from functools import partial
 
 
@@ -19,6 +20,7 @@ def _run() -> None:
     from mechanician.cli.completion import REQUEST_VARIABLE, complete
     from mechanician.cli.parameters import build
     from mechanician.cli.root import app
+    from mechanician.cli.terminal import show_warnings_plainly
     from mechanician.errors import explain
     from mechanician.text import printable
 
@@ -27,8 +29,10 @@ def _run() -> None:
     try:
         run = partial(build(app), prog_name="mechanician")
         if os.environ.get(REQUEST_VARIABLE):
+            warnings.simplefilter("ignore")  # They would land in the line being typed.
             complete(run)
         else:
+            show_warnings_plainly()
             run()
     except Exception as error:
         if os.environ.get("MECHANICIAN_DEBUG"):

@@ -3,11 +3,12 @@
 import json
 import os
 import sys
-from typing import Annotated
+import warnings
+from typing import Annotated, Any
 
 from typer import Option
 
-from mechanician.errors import InputError
+from mechanician.errors import DecodingWarning, InputError
 from mechanician.secrets import is_secret_name
 from mechanician.settings import Project, Settings, load_settings
 from mechanician.shell.screen import agrees as agrees
@@ -24,6 +25,20 @@ def say(text: object = "") -> None:
 
 def warn(text: object) -> None:
     print(printable(str(text)), file=sys.stderr)
+
+
+def show_warnings_plainly() -> None:
+    """Ours are for the user: one line, each time. Those of other code keep Python's form."""
+    show_as_usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if issubclass(category, DecodingWarning):
+            warn(message)
+        else:
+            show_as_usual(message, category, *place, **more)
+
+    warnings.simplefilter("always", DecodingWarning)
+    warnings.showwarning = show
 
 
 def say_json(value: object) -> None:

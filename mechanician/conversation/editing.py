@@ -43,7 +43,8 @@ class Draft:
 
     def apply(self) -> Edited | None:
         """None if nothing changed. A mistake is an `InputError`, and the file stays."""
-        text = files.read_text(self.path, MAX_NOTEBOOK_BYTES)
+        data = files.read_bytes(self.path, MAX_NOTEBOOK_BYTES)
+        text = files.decode(data, self.path, may_guess=False)
         edited = None
         if text.strip() and text != self._text:  # As in git, an emptied file cancels.
             notebook = from_markdown(text, self.path)

@@ -84,7 +84,11 @@ def _from_file(
     file = NotebookFile(path)
     if not file.path.exists():
         return file, Notebook()
-    notebook = file.load(approves_model, lambda chat: bool(archive and archive.lives_in_home(chat)))
+    notebook = file.load(
+        approves_model,
+        lambda chat: bool(archive and archive.lives_in_home(chat)),
+        may_guess=options.incognito,  # Otherwise answers would be paid for, and not saved.
+    )
     if archive and not file.is_copy:
         archive.keep(notebook)  # Only the archive knows what a kill kept out of the file.
     return file, notebook

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from mechanician import files
+from mechanician.decoding import not_rewritable, unicode_encoding
 from mechanician.errors import InputError
 from mechanician.messages import ToolResult
 from mechanician.notebook.cells import ChatSettings
@@ -32,15 +33,19 @@ class NotebookFile:
         self,
         approve_model: Callable[[str], bool] = lambda spec: False,
         is_known: Callable[[Notebook], bool] = lambda notebook: True,
+        *,
+        may_guess: bool = True,
     ) -> Notebook:
         """It may be a stranger's, so it opens no tools or notepads, and only approved models.
 
         It is a copy unless it was saved to live at this path, and `is_known` confirms that.
+        If its encoding has to be guessed, it can be read but not saved.
         """
         if self.path.suffix.lower() not in (".md", ".markdown"):  # Saving would rewrite it.
             raise InputError(f"{self.path} is not a Markdown notebook. Give a file ending in .md")
         data = files.read_bytes(self.path, MAX_NOTEBOOK_BYTES)
-        notebook, home = read_notebook(files.decode(data, self.path), self.path)
+        text = files.decode(data, self.path, may_guess=may_guess)
+        notebook, home = read_notebook(text, self.path)
         notebook.home, notebook.tools, notebook.notepads = self.path.resolve(), [], []
         self.is_copy = not (home == _mark(self.path) and is_known(notebook))
         if self.is_copy:
@@ -65,6 +70,8 @@ class NotebookFile:
         text = self._text(notebook, self.path)
         if text == self._saved and self.path.exists():
             return None
+        if self._on_disk and not unicode_encoding(self._on_disk):
+            raise not_rewritable(self._on_disk, self.path)
         notice, path = None, self.path
         if path.exists() and files.read_bytes(path, MAX_NOTEBOOK_BYTES) != self._on_disk:
             names = (path.with_stem(f"{path.stem}.conflict-{number}") for number in count(1))

@@ -106,7 +106,7 @@ def test_incognito_covers_a_tool_sets_own_notepad(model, home):
 
 
 def test_the_prompt_appears_without_any_heavy_import(model):
-    heavy = "{'openai', 'pydantic', 'rich', 'bs4', 'jsonschema', 'numpy', 'ruamel', 'pygments'}"
+    heavy = "{'openai', 'pydantic', 'rich', 'chardet', 'jsonschema', 'numpy', 'ruamel', 'pygments'}"
     script = f"""
 import sys
 from mechanician.cli import main

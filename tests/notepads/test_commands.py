@@ -162,7 +162,7 @@ def test_reading_notes_imports_nothing_heavy(store):
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "sqlite3" in imported
-    assert not imported & {"rich", "pydantic", "numpy", "bs4", "importlib.metadata", "asyncio"}
+    assert not imported & {"rich", "pydantic", "numpy", "chardet", "importlib.metadata", "asyncio"}
 
 
 @pytest.mark.parametrize(

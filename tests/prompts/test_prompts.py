@@ -100,7 +100,7 @@ from mechanician.notebook.notation import expand
 from mechanician.prompts import PromptLibrary
 sys.addaudithook(lambda event, args: event == "open" and print(args[0]))
 expand("#include @property !important", PromptLibrary(), str, str)
-print([name for name in sys.modules if "yaml" in name or name == "bs4"])
+print([name for name in sys.modules if "yaml" in name or name == "chardet"])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
 
