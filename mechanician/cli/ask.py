@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from mechanician import files
 from mechanician.cli.declaring import new_app
+from mechanician.cli.globs import TakesManyFiles
 from mechanician.cli.options import ChatOptions, chat_options, open_chat
 from mechanician.cli.terminal import at_terminal, warn
 from mechanician.errors import InputError, MechanicianError
@@ -34,7 +35,7 @@ AsEvents = Annotated[bool, Option("--json", help="Print events, one JSON object 
 app = new_app()
 
 
-@app.command()
+@app.command(cls=TakesManyFiles)
 @chat_options
 def command(
     options: ChatOptions,
