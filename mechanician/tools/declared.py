@@ -3,16 +3,15 @@
 import inspect
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from mechanician import files
 from mechanician.errors import InputError, ToolError
 from mechanician.messages import Json, JsonObject, ToolSpec
-from mechanician.text import well_formed
+from mechanician.tools.patterns import Patterns
 
 _BEFORE_ENTRY = re.compile(r"[\[,]\s*")
 
@@ -143,18 +142,16 @@ def schema_problems(value: Json, schema: JsonObject) -> str:
     """The first few ways in which a value breaks a JSON Schema; empty if it fits."""
     from itertools import islice
 
-    from referencing import Registry
     from referencing.exceptions import Unresolvable
 
-    # With its $schema, a $ref to the root would bring the usual validator back.
-    rules = {key: rule for key, rule in schema.items() if key != "$schema"}
-    # An empty registry keeps a $ref from fetching a URL.
-    validator = _with_safe_patterns(_dialect(schema))(rules, registry=Registry())
     try:
+        validator = Patterns(value).validator(_dialect(schema), schema)
         return "; ".join(
             f"{'.'.join(map(str, error.path))}: {error.message[:300]}".removeprefix(": ")
             for error in islice(validator.iter_errors(value), 5)
         )
+    except TimeoutError as error:
+        return str(error)
     except Unresolvable as error:
         raise InputError(
             f"The schema's $ref to {error.ref!r} leads nowhere. Define it in the same schema."
@@ -179,25 +176,3 @@ def _dialect(schema: JsonObject) -> Any:
 
     named = isinstance(schema.get("$schema"), str)
     return validators.validator_for(schema if named else {}, Draft202012Validator)
-
-
-@cache
-def _with_safe_patterns(dialect: Any) -> Any:
-    from jsonschema import ValidationError, validators
-
-    def check(validator: object, pattern: str, value: Json, schema: JsonObject) -> Iterator[Any]:
-        if isinstance(value, str) and not _matcher(pattern)(well_formed(value)):
-            yield ValidationError(f"{value!r} does not match {pattern!r}")
-
-    return validators.extend(dialect, {"pattern": check})  # type: ignore[no-untyped-call]
-
-
-@cache
-def _matcher(pattern: str) -> Callable[[str], object]:
-    """Python's engine can backtrack for years, and stops every thread meanwhile. Rust's cannot."""
-    from pydantic_core import SchemaError, SchemaValidator, core_schema
-
-    try:
-        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
-    except SchemaError:  # It has no look-arounds or back-references.
-        return re.compile(pattern).search
