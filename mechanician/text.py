@@ -1,6 +1,7 @@
 """Small measures and guards for text that came from someone else."""
 
 import re
+from datetime import datetime
 
 # C0 and C1 controls but tab and newline, bidirectional overrides, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -31,6 +32,18 @@ def well_formed(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def local_minute(stored: str) -> str:
+    """An ISO 8601 time by this machine's clock, like 2024-05-08 13:56."""
+    try:
+        return datetime.fromisoformat(stored).astimezone().isoformat(" ")[:16]
+    except (ValueError, OverflowError, OSError):  # It is missing, or was edited by hand.
+        return stored[:16].replace("T", " ")
+
+
+def local_day(stored: str) -> str:
+    return local_minute(stored)[:10]
 
 
 def estimate_tokens(text: str) -> int:

@@ -22,7 +22,7 @@ from mechanician.errors import InputError
 from mechanician.notebook import Archive, Cell, Kind
 from mechanician.notebook.boundary import Boundary
 from mechanician.notebook.codec import cell_to_json
-from mechanician.text import count, one_line, printable
+from mechanician.text import count, local_day, local_minute, one_line, printable
 
 _WORTH_A_PROGRESS_LINE = 200
 
@@ -91,7 +91,7 @@ def list_chats(
         warn("There are no saved chats.")
     else:
         for chat in chats:
-            when = chat.updated_at[:16].replace("T", " ")
+            when = local_minute(chat.updated_at)
             say(f"{chat.id:16}  {when}  {count(chat.cells, 'cell'):>9}  {one_line(chat.name)}")
 
 
@@ -124,7 +124,7 @@ def search(
         warn("No chat matches.")
     else:
         for hit in hits:
-            say(f"{hit.chat_id}  {hit.created_at[:10]}  {one_line(hit.title, 48)}")
+            say(f"{hit.chat_id}  {local_day(hit.created_at)}  {one_line(hit.title, 48)}")
             say(f"    {one_line(hit.speaker)}: {' '.join(hit.excerpt.split())}")
 
 

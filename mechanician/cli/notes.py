@@ -24,7 +24,7 @@ from mechanician.events import Receipt
 from mechanician.notepads import Action, Entry, Note, NotepadStore, open_notepad
 from mechanician.notepads.notes import normal_name, value_text
 from mechanician.settings import Settings
-from mechanician.text import count, one_line, printable
+from mechanician.text import count, local_minute, one_line, printable
 
 Notepad = Annotated[
     tuple[str, ...],
@@ -132,7 +132,7 @@ def entry_line(entry: Entry) -> str:
         entry.state,
     )
     what = f"{entry.action} {subject}".strip()
-    when = entry.at[:16].replace("T", " ")
+    when = local_minute(entry.at)
     return f"{entry.id[:8]}  {when}  {what}  ({', '.join(filter(None, remarks))})"
 
 

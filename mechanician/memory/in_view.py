@@ -22,7 +22,7 @@ from mechanician.memory.turn import Turn, TurnContext
 from mechanician.messages import Fact, JsonObject, Snapshot
 from mechanician.notepads import Action, Note, NotepadStore
 from mechanician.notepads.notes import value_text
-from mechanician.text import estimate_tokens
+from mechanician.text import estimate_tokens, local_day
 
 Reference = Sequence[str]
 Records = list[tuple[str, JsonObject]]
@@ -131,7 +131,7 @@ class NoteSelector:
         if note := store.get_note(name):
             return self._refer(store, note)
         last = next(entry for entry in store.history(name) if entry.action is Action.SET)
-        return [store.name, last.id, at[:10]]
+        return [store.name, last.id, local_day(at)]
 
     def _resolve(self, references: Iterable[Reference]) -> list[Fact]:
         facts = []

@@ -8,6 +8,7 @@ from mechanician.events import Receipt
 from mechanician.memory.turn import NotHereError
 from mechanician.messages import Fact, JsonObject
 from mechanician.notepads import Note, NotepadStore
+from mechanician.text import local_day
 
 RECORD_KEY = "notepad"
 
@@ -29,7 +30,7 @@ class OpenNotepads:
 
     def fact(self, store: NotepadStore, note: Note) -> Fact:
         notepad = store.name if len(self.stores) > 1 else ""
-        return Fact(note.name, note.value, note.updated_at[:10], notepad, note.source.outside)
+        return Fact(note.name, note.value, local_day(note.updated_at), notepad, note.source.outside)
 
     def follow(
         self, record: JsonObject, change: Callable[[NotepadStore], list[Receipt]]

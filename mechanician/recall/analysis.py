@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from mechanician.recall.words import COMMON, spaced, terms
-from mechanician.text import well_formed
+from mechanician.text import local_day, well_formed
 
 if TYPE_CHECKING:
     from mechanician.recall.index import Entry
@@ -42,7 +42,8 @@ def analysed(entry: "Entry", order: int) -> tuple[list[str], tuple[object, ...]]
     label = " ".join(word for word in re.split(r"[\s-]", title) if word.isalpha())
     meant = f"{label}: {text}" if label and label.lower() != "note" else text
     length = 1 + sum(term not in COMMON for term in found)
-    place = (position, thread, entry.scope, "".join(author), entry.role, entry.created_at[:10])
+    day = local_day(entry.created_at)
+    place = (position, thread, entry.scope, "".join(author), entry.role, day)
     traits = _traits(text, body)
     return found, (length, traits, *place, well_formed(meant[:MAX_EMBEDDED_CHARACTERS]))
 

@@ -16,7 +16,7 @@ from mechanician.memory.turn import Turn, TurnContext
 from mechanician.messages import Json, JsonObject, NoteRef, ToolSpec
 from mechanician.notepads import Note, NotepadFileStore, NotepadStore, Source
 from mechanician.recall import during_a_turn
-from mechanician.text import one_line
+from mechanician.text import local_day, one_line
 from mechanician.tools.base import AITools
 from mechanician.tools.caller import current_caller
 
@@ -86,7 +86,7 @@ class NotepadAITools(AITools):
             hits = search_chats(self.stores, query, caller.archive, caller.chat_id)
         caller.brings_outside = bool(hits)
         lines = (
-            f"- {hit.created_at[:10]}, {one_line(hit.speaker)}: {quoted(hit.excerpt)}"
+            f"- {local_day(hit.created_at)}, {one_line(hit.speaker)}: {quoted(hit.excerpt)}"
             for hit in hits
         )
         return "\n".join(lines) or "No earlier chat matches."

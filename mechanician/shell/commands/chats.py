@@ -8,7 +8,7 @@ from mechanician.shell.commands.memory import notepads_line
 from mechanician.shell.screen import DIM, ask
 from mechanician.shell.state import Shell
 from mechanician.shell.transcript import show_recent
-from mechanician.text import count, one_line
+from mechanician.text import count, local_day, one_line
 
 MAX_OFFERED = 15
 
@@ -41,7 +41,7 @@ def chats(shell: Shell, words: str) -> None:
         if not ids:
             raise InputError(f"No saved chat {'matches' if words else 'exists yet'}.")
         for number, chat in enumerate((known[key] for key in ids), 1):
-            line = f"{chat.id[:8]} {chat.updated_at[:10]} {chat.name}"
+            line = f"{chat.id[:8]} {local_day(chat.updated_at)} {chat.name}"
             shell.say(f"{number:3} {one_line(line, shell.screen.size.columns - 5)}")
         if not (choice := ask("Open which? (Enter for none)")):
             return

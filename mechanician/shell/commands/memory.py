@@ -8,7 +8,7 @@ from mechanician.notepads.notes import value_text
 from mechanician.shell.commands.command import Command
 from mechanician.shell.screen import BOLD, DIM, agrees, ask
 from mechanician.shell.state import Shell
-from mechanician.text import count, one_line
+from mechanician.text import count, local_day, one_line
 
 MAX_SHOWN = 50
 MAX_COMPLETED = 2000
@@ -124,7 +124,7 @@ def improve(shell: Shell, name: str) -> None:
 
 def _show(shell: Shell, note: Note, *remarks: str) -> None:
     paint = shell.screen.paint
-    marks = [*remarks, note.updated_at[:10]]
+    marks = [*remarks, local_day(note.updated_at)]
     if note.pinned:
         marks.append("pinned")
     if note.source.outside:
