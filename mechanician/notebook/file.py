@@ -7,7 +7,6 @@ from itertools import count
 from pathlib import Path
 
 from mechanician import files
-from mechanician.decoding import not_rewritable, unicode_encoding
 from mechanician.errors import InputError
 from mechanician.messages import ToolResult
 from mechanician.notebook.cells import ChatSettings
@@ -28,6 +27,7 @@ class NotebookFile:
         self.settings: ChatSettings | None = None  # to write in place of the notebook's
         self._on_disk: bytes | None = None  # as last read or written
         self._saved = ""  # the notebook at that moment, in our own spelling
+        self._unchecked = b""  # what was read, if its encoding may have been a guess
 
     def load(
         self,
@@ -62,6 +62,7 @@ class NotebookFile:
                     "Name it with -m to agree, or take it out of the file."
                 )
         self._on_disk, self._saved = data, self._text(notebook, self.path)
+        self._unchecked = data if may_guess else b""
         return notebook
 
     def save(self, notebook: Notebook) -> str | None:
@@ -70,8 +71,9 @@ class NotebookFile:
         text = self._text(notebook, self.path)
         if text == self._saved and self.path.exists():
             return None
-        if self._on_disk and not unicode_encoding(self._on_disk):
-            raise not_rewritable(self._on_disk, self.path)
+        if self._unchecked:
+            files.decode(self._unchecked, self.path, may_guess=False)
+            self._unchecked = b""
         notice, path = None, self.path
         if path.exists() and files.read_bytes(path, MAX_NOTEBOOK_BYTES) != self._on_disk:
             names = (path.with_stem(f"{path.stem}.conflict-{number}") for number in count(1))

@@ -219,7 +219,7 @@ def test_a_cancelled_call_is_cancelled_at_the_server_which_goes_on(start):
     toolbox.finish_starting()
     under_way = toolbox.tools["ignore"].start(tool_call("ignore"), {}, Caller())
     assert soon(lambda: '"ignore"' in seen.read_text())
-    under_way.cancel()
+    under_way.abandon("Stopped.")
     assert soon(lambda: "notifications/cancelled" in seen.read_text())
     assert call("pid") == first
 

@@ -115,7 +115,7 @@ def test_a_turn_takes_no_more_steps_in_a_large_notepad(tmp_path):
                 store.create_note(name, 1, answer("a"))
             assert store.delete_note("8") and not store.delete_note("absent")
             assert store.pin("9") and store.withdraw("a") and store.restore("a") and store.undo("8")
-            assert store.exists() and store.count() and store.alternates("chat")
+            assert store.exists() and store.count()
             assert store.changes_since(head, 20) and not store.description
             assert store.get_versions([next(store.in_view_order()).version]) and store.history("7")
             return len(counted)
@@ -129,7 +129,7 @@ def test_samples_of_format_1_still_open(tmp_path):
     with NotepadFileStore("frodo", samples) as store:
         assert (values(store), store.description) == (expected, "The journey")
         assert [note.name for note in store.search_notes("bree")] == ["home"]
-        assert store.alternates("chat") == {"a": False, "b": True}
+        assert {e.source.alternate_id for e in store.history() if e.state == "withdrawn"} == {"b"}
         assert str(*store.withdraw("a")) == "restored home: Hobbiton (frodo)"
     for name in ("export.jsonl", "export.md"):
         with open_notepad(name) as store:
@@ -149,7 +149,7 @@ def test_a_damaged_or_newer_file_is_reported_and_untouched(damage):
         store.create_note("a", 1)
     if damage == "newer":
         with closing(sqlite3.connect(store.path)) as db:
-            db.execute("PRAGMA user_version = 2")
+            db.execute("PRAGMA user_version = 3")
     else:
         store.path.write_bytes(store.path.read_bytes()[:5000] if damage == "cut" else b"junk" * 99)
     before = store.path.read_bytes()

@@ -74,8 +74,8 @@ def test_no_file_holds_any_version_afterwards(archive, store, holders, secret):
     assert not any(map(notebook.is_stale, range(3)))
     notebook.replace_cells([*notebook.cells])
     for message in notebook.cells[0].current.messages:
-        for call in getattr(message, "calls", ()):
-            assert json.loads(call.arguments) == {"name": "[forgotten]", "value": "[forgotten]"}
+        for each in getattr(message, "calls", ()):
+            assert json.loads(each.arguments) == {"name": "[forgotten]", "value": "[forgotten]"}
     for text in (secret, json.dumps(secret)[1:-1], "ombat99", "uagga", "7731", "door_code"):
         assert holders(text) == [], text
 

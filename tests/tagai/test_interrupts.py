@@ -10,6 +10,7 @@ import pytest
 from mechanician import TAGAI, events, interrupts
 from mechanician.connectors import ScriptedConnector, tool_call
 from mechanician.messages import ToolResult
+from mechanician.notebook import Archive
 from mechanician.notepads import open_notepad
 from mechanician.tools.notepad import NotepadAITools
 

@@ -105,16 +105,18 @@ class Traces:
             if message.effects.notes:  # Other notes may rightly have the same words.
                 return message
             return replace(message, content=self._echoless(message.content))
-        text = GONE if whole and message.text else without_sentences(message.text, self._tells)
+        text = GONE if whole and message.text else self._reworded(message.text)
         calls = tuple(call if call.id in writes else self._call(call) for call in message.calls)
         # Stored reasoning may be encrypted, so there is no telling what is in it.
-        return AssistantMessage(self._echoless(text), calls)
+        return AssistantMessage(text, calls)
 
     def _call(self, call: ToolCall) -> ToolCall:
-        return replace(call, arguments=edited_arguments(call.arguments, self._echoless))
+        return replace(call, arguments=edited_arguments(call.arguments, self._reworded))
 
-    def _tells(self, sentence: str) -> bool:
-        return self._gists.are_in(sentence, self._typed)
+    def _reworded(self, text: str) -> str:
+        """What the model wrote, without the sentences that tell the fact."""
+        rest = without_sentences(text, lambda each: self._gists.are_in(each, self._typed))
+        return self._echoless(rest)
 
     def _echoless(self, text: str) -> str:
         """Without what the model can have had only from the note."""
