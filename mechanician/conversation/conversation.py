@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
@@ -12,7 +13,7 @@ from mechanician.conversation.inputs import InputHistory
 from mechanician.conversation.levels import Levels
 from mechanician.conversation.notes import Notes, notepads_to_resume
 from mechanician.conversation.tools import Tools
-from mechanician.errors import InputError
+from mechanician.errors import InputError, StoreError
 from mechanician.events import Event, Notice, Receipt
 from mechanician.notebook import Archive, Attachment, Cell, ChatSettings, Kind, Notebook
 from mechanician.notebook.cells import ASKS_MODEL
@@ -137,6 +138,8 @@ class Conversation:
     def close(self) -> None:
         self.ai.close()
         if self.archive:
+            with suppress(StoreError):  # The debt is saved, and the next chat pays it.
+                self.archive.scrub()
             self.archive.close()
 
     def __enter__(self) -> Self:

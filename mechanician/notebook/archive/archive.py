@@ -217,6 +217,8 @@ class Archive:
         with self.database.write() as db:
             if _was_erased_from(db, notebook):
                 _take_erasures(db, notebook)
+            if tables.any_is_indexed(db, notebook.id, unsaved.removed - unsaved.cells.keys()):
+                self.note_erasure([""])  # It concerns no open chat, only the next `scrub`.
             tables.write_chat(db, notebook, unsaved)
             db.execute(
                 """UPDATE chats SET updated_at = ?,

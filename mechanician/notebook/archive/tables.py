@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from mechanician.notebook import format_1
 from mechanician.notebook.boundary import OpenNotepad, to_label
@@ -79,6 +79,16 @@ def revision(db: sqlite3.Connection, chat_id: str) -> int:
 
 def last_erasure(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT coalesce(max(row), 0) FROM erasures").fetchone()[0])
+
+
+def any_is_indexed(db: sqlite3.Connection, chat_id: str, cell_ids: Set[str]) -> bool:
+    """Whether search holds a copy of the words of one of these cells."""
+    has_index = "SELECT 1 FROM sqlite_schema WHERE name = 'recall_entries'"
+    if not (cell_ids and db.execute(has_index).fetchone()):
+        return False
+    query = """SELECT 1 FROM cells JOIN recall_entries ON key >= row || ':' AND key < row || ';'
+        WHERE chat = ? AND cells.id IN (SELECT value FROM json_each(?))"""
+    return bool(db.execute(query, [chat_id, json.dumps([*cell_ids])]).fetchone())
 
 
 def chats_used_with(
