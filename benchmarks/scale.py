@@ -1,6 +1,7 @@
 """How Mechanician's own costs grow, at a usual size and ten times that. Run by scripts/bench.sh."""
 
 import io
+import multiprocessing
 import os
 import random
 import tempfile
@@ -15,9 +16,12 @@ from workloads import code, sentence
 
 from mechanician import TAGAI
 from mechanician.connectors import connect
+from mechanician.conversation import open_conversation
 from mechanician.messages import AssistantMessage
-from mechanician.notebook import Alternate, Archive, Cell, Kind, Notebook, Status
+from mechanician.notebook import Alternate, Archive, Attachment, Cell, Kind, Notebook, Status
+from mechanician.notebook.forgetting import forget
 from mechanician.notepads import open_notepad
+from mechanician.settings import Options, Settings
 from mechanician.shell.markdown import MarkdownStream
 from mechanician.shell.screen import Screen
 from mechanician.tools.notepad import NotepadAITools
@@ -45,13 +49,12 @@ def saved_chat(cells: int, block: int = 10**9) -> Notebook:
             Kind.CHAT, [Alternate(sentence(chance), messages=answer, status=Status.COMPLETE)]
         )
 
-    return Archive().keep(Notebook([cell(number) for number in range(cells)]))
+    return Archive().keep(Notebook([cell(n) for n in range(cells)], notepads=["default"]))
 
 
 def turn(notebook: Notebook, tools: list[Callable[..., object]] = ()) -> float:
-    """This thread's CPU, which leaves out the server's."""
     ai = TAGAI(connect(), [NotepadAITools(open_notepad()), *tools], notebook=notebook)
-    return milliseconds(lambda: ai.submit_prompt("Hello"), clock=time.thread_time)
+    return milliseconds(lambda: ai.submit_prompt("Hello"), clock=time.process_time)
 
 
 def make_tool(number: int) -> Callable[..., object]:
@@ -75,6 +78,27 @@ def resume(notebook: Notebook) -> float:
     return median(launch(program) for _ in range(3))
 
 
+def forget_attached(lines: int) -> float:
+    os.environ["MECHANICIAN_HOME"] = f"forget-{lines}"
+    chance = random.Random(lines)
+    text = "\n".join(sentence(chance, 4) for _ in range(lines))
+    store = open_notepad()
+    store.create_note("list", text)
+    ai = TAGAI(connect(), NotepadAITools(store), context_tokens=10**6)
+    Archive().keep(ai.notebook)
+    ai.submit_prompt("Read this", attachments=[Attachment("list.txt", text)])
+    return milliseconds(lambda: forget(store, "list", lambda question: True), 1, time.process_time)
+
+
+def run_file(questions: int) -> float:
+    """The CPU time for each question."""
+    path = Path(f"{questions}.md")
+    path.write_text("".join(f"## You\n\nQuestion {n}?\n\n" for n in range(questions)))
+    with open_conversation(Options(), Settings(), path) as chat:
+        chat.start()
+        return milliseconds(lambda: list(chat.update()), 1, time.process_time) / questions
+
+
 def report() -> None:
     def row(work: str, sizes: tuple[int, int], measure: Callable[[int], float]) -> None:
         cells = " | ".join(f"{size:,}: {measure(size):,.1f} ms" for size in sizes)
@@ -92,6 +116,9 @@ def report() -> None:
     )
     row("Resume until a key echoes, by cells", (1000, 10_000), lambda n: resume(saved_chat(n)))
 
+    row("`run`, CPU for each question, by questions", (50, 500), run_file)
+    row("Forget a note that is also attached, by lines", (200, 2000), forget_attached)
+
     def fill(cells: int) -> Notebook:
         os.environ["MECHANICIAN_HOME"] = f"archive-{cells}"
         return [saved_chat(100 + n % 2) for n in range(cells // 100)][-1]
@@ -101,14 +128,23 @@ def report() -> None:
         archive = Archive()
         return milliseconds(lambda: archive.search("who keeps the golden lantern in winter?"))
 
+    def forget_one(cells: int) -> float:
+        os.environ["MECHANICIAN_HOME"] = f"archive-{cells}"
+        (store := open_notepad()).create_note("pet", "quagga")
+        return milliseconds(lambda: forget(store, "pet", lambda question: True), 1)
+
     row("Resume, by cells in the archive", (10_000, 100_000), lambda n: resume(fill(n)))
     row("Search chats by words, the same", (10_000, 100_000), search)
+    row("Forget one note, the same", (10_000, 100_000), forget_one)
     script = Program(str(ROOT / "scripts" / "run.sh"), b">", "")
     print(f"| `run.sh` until a key echoes | {median(launch(script) for _ in range(11)):.0f} ms | |")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, ModelServer(then="Fine.", keep=1) as server:
+    server = ModelServer(then="Fine.", keep=1)
+    # In a process of its own, so that its CPU time is not counted.
+    multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
+    with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ.update(server.environment(), TERM="xterm-256color", HF_HUB_OFFLINE="1")
         os.environ.update(MECHANICIAN_HOME="home", MECHANICIAN_CACHE="cache")
