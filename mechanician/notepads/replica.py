@@ -1,15 +1,16 @@
 """Keeps a view level with its log, and puts each change into both."""
 
 import os
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from mechanician.ambient import ambient
+from mechanician.database import DamagedError
 from mechanician.errors import StoreError
 from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.log import Log
@@ -75,7 +76,11 @@ class Replica:
         """Like `read`, for work that runs its own transactions."""
         with self._lock:
             view = self._current()
-            return work(view) if view else missing
+            if not view:
+                return missing
+            result = view.index.mending(lambda: work(view))
+            self._checkpoint(view)
+            return result
 
     def write(self, plan: Plan, *, create: bool = False) -> Outcome:
         """Append what the plan returns. It is asked again if another writer gets in first."""
@@ -89,6 +94,7 @@ class Replica:
                     raise StoreError("Other writers keep the notepad busy. Try again.")
                 time.sleep(os.urandom(1)[0] / 5000)  # so that rivals fall out of step
             self._tidy(view)
+            self._checkpoint(view)
             return outcome
 
     def finish_erasing(self, view: View) -> None:
@@ -115,8 +121,7 @@ class Replica:
             return self._view if self.log else self._open()
         view = self._open()
         if view and self.log:
-            with view.database.write():
-                self._catch_up(view, self.log)
+            view.index.mending(partial(self._catch_up, view, self.log))
             self._tidy(view)
         return view
 
@@ -138,29 +143,40 @@ class Replica:
     def _new_view(self) -> View:
         try:
             return View(self.path)
-        except StoreError as error:
-            if not (self.log and type(error.__cause__) is sqlite3.DatabaseError):
+        except DamagedError:
+            if not self.log:
                 raise
             self.remove_files()  # It is damaged, but only a cache.
             return View(self.path)
 
     def _replaced(self) -> bool:
-        """Writes to a file that was deleted or replaced while open would be lost."""
+        """Writes to a file that was deleted, replaced or overwritten while open would be lost."""
+        if self._view and not self.log and self._view.database.changed_outside():
+            return True
         try:
             return self.path.stat().st_ino != self._inode
         except OSError:
             return True
 
     def _attempt(self, view: View, plan: Plan) -> Outcome | None:
-        with view.database.write():
-            if self.log:
-                self._catch_up(view, self.log)
-                if self._batch_under_way(view):
-                    return None
-            entries = plan(view)
-            if self.log and entries and not self._append(view, self.log, entries):
-                return None
-            return entries, view.apply(entries)
+        sent: list[Entry] = []
+
+        def attempt() -> Outcome | None:
+            with view.database.write():
+                if self.log and sent:  # Only the index failed, so they must not go twice.
+                    return sent, self._catch_up(view, self.log)
+                if self.log:
+                    self._catch_up(view, self.log)
+                    if self._batch_under_way(view):
+                        return None
+                entries = plan(view)
+                if self.log and entries:
+                    if not self._append(view, self.log, entries):
+                        return None
+                    sent.extend(entries)
+                return entries, view.apply(entries)
+
+        return view.index.mending(attempt)
 
     def _append(self, view: View, log: Log, entries: list[Entry]) -> bool:
         # A forget is announced and then carried out, and nothing follows it until that is done.
@@ -179,17 +195,23 @@ class Replica:
             self._open_batch = (last.id, time.monotonic())
         return time.monotonic() - self._open_batch[1] < BATCH_PATIENCE_SECONDS
 
-    def _catch_up(self, view: View, log: Log) -> None:
-        position, last_id = view.end()
-        records = log.read(max(position, 1))
-        if position and next(records, {}).get("id") != last_id:
-            view.clear()  # The log was restored from a backup, or replaced.
-            records = log.read(1)
-        view.apply(map(Entry.from_record, records))
+    def _catch_up(self, view: View, log: Log) -> list[Change]:
+        with view.database.write():
+            position, last_id = view.end()
+            records = log.read(max(position, 1))
+            if position and next(records, {}).get("id") != last_id:
+                view.clear()  # The log was restored from a backup, or replaced.
+                records = log.read(1)
+            return view.apply(map(Entry.from_record, records))
+
+    def _checkpoint(self, view: View) -> None:
+        """So that the notepad's file can be copied, or copied over, while it is open."""
+        if not self.log:
+            view.database.checkpoint()
 
     def _tidy(self, view: View) -> None:
         with suppress(StoreError):  # The view remembers the debt, and `forget` reports it.
-            view.scrub()
+            view.index.mending(view.scrub)
 
 
 def _last_change(view: View) -> list[Entry]:

@@ -48,9 +48,11 @@ class View:
 
     def __init__(self, path: Path | None) -> None:
         self.database = Database(path, VERSION, _create)
-        with self.database.read() as db:
-            self._db = db
         self.index = recall.Index(self.database, lambda: map(_searchable, self.notes()))
+
+    @property
+    def _db(self) -> sqlite3.Connection:
+        return self.database.connection
 
     def entries(self, where: str, *values: object) -> Iterator[Entry]:
         query = f"SELECT record, withdrawn, undone FROM entries WHERE {where}"

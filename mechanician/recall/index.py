@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import islice
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from mechanician.database import Database
+from mechanician.database import DamagedError, Database
 from mechanician.errors import StoreError
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 VERSION = 3
 
+T = TypeVar("T")
 Progress = Callable[[int, int], None]  # how many are done, and of how many
 
 # Ids are reused only for the same key, and a removed entry leaves an empty row. So a reader
@@ -84,14 +85,22 @@ class Index:
     def __init__(
         self, database: Database, everything: Callable[[], Iterable[Entry]], *, chats: bool = False
     ) -> None:
-        self._database, self._chats = database, chats
-        with database.read() as db:
-            if _is_current(db):
-                return
-        with database.write() as db:
-            if not _is_current(db):
-                _create(db)
-                self.add(everything())
+        self._database, self._everything, self._chats = database, everything, chats
+        self.mending(self._build_if_outdated)
+
+    def mending(self, work: Callable[[], T]) -> T:
+        """Do the work. If it meets damage that is only in the index, rebuild that and try again."""
+        try:
+            return work()
+        except DamagedError:
+            if self._database.in_transaction or not self._rest_is_sound():
+                raise
+        with self._database.write() as db:
+            _abandon_tables(db)
+            self._build_if_outdated()
+        with suppress(StoreError):  # This frees the abandoned pages, as any later scrub would.
+            self._database.scrub()
+        return work()
 
     def add(self, entries: Iterable[Entry]) -> None:
         """Add entries, replacing any with the same key."""
@@ -170,6 +179,23 @@ class Index:
         with self._reading() as (db, corpus):
             return _keys(db, relevant_ids(db, corpus, message, before, model, limit))
 
+    def _build_if_outdated(self) -> None:
+        with self._database.read() as db:
+            if _is_current(db):
+                return
+        with self._database.write() as db:
+            if not _is_current(db):
+                _create(db)
+                self.add(self._everything())
+
+    def _rest_is_sound(self) -> bool:
+        query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'recall_*'"
+        with self._database.read() as db:
+            return all(
+                db.execute("SELECT * FROM pragma_integrity_check(?)", table).fetchall() == [("ok",)]
+                for table in db.execute(query).fetchall()
+            )
+
     @contextmanager
     def _reading(self) -> Iterator[tuple[sqlite3.Connection, "Corpus"]]:
         from mechanician.recall.corpus import corpus_of
@@ -218,6 +244,17 @@ def _is_current(db: sqlite3.Connection) -> bool:
     if not db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'recall_state'").fetchone():
         return False
     return bool(db.execute("SELECT version FROM recall_state").fetchone() == (VERSION,))
+
+
+def _abandon_tables(db: sqlite3.Connection) -> None:
+    """`DROP TABLE` would have to read the damaged pages."""
+    (version,) = db.execute("PRAGMA schema_version").fetchone()
+    db.execute("PRAGMA writable_schema = ON")
+    try:
+        db.execute("DELETE FROM sqlite_schema WHERE tbl_name GLOB 'recall_*'")
+        db.execute(f"PRAGMA schema_version = {version + 1}")
+    finally:
+        db.execute("PRAGMA writable_schema = RESET")
 
 
 def _create(db: sqlite3.Connection) -> None:

@@ -138,10 +138,9 @@ class Archive:
         from mechanician.notebook.imports.saving import save_chats
 
         chats = read_chats(Path(path))
-        index = self.index  # Its tables must outlast a failed import.
         with self.database.write() as db:
             imported = save_chats(db, chats, notepads)
-            index.catch_up()
+        self.index.catch_up()
         return imported
 
     def delete(self, *chat_ids: str) -> None:
@@ -181,8 +180,7 @@ class Archive:
         with self.database.read() as db:
             (owed,) = db.execute("SELECT max(row) FROM erasures WHERE NOT scrubbed").fetchone()
         if owed:
-            self.index.purge()
-            self.database.scrub()
+            self.index.scrub()
             with self.database.write() as db:
                 db.execute("UPDATE erasures SET scrubbed = 1 WHERE row <= ?", [owed])
         return bool(owed)

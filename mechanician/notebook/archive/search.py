@@ -3,7 +3,9 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from itertools import islice
+from typing import Concatenate, ParamSpec, TypeVar
 
 from mechanician.database import Database
 from mechanician.notebook.archive.tables import read_cell
@@ -21,6 +23,8 @@ EXCERPT_CHARACTERS = 400
 _BATCH = 2000
 
 Withheld = Callable[[Cell, str], bool]  # given a cell and its chat's id
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,18 @@ class Hit:
     excerpt: str  # the part that matched
 
 
+def _mending(
+    method: Callable[Concatenate["ChatIndex", P], T],
+) -> Callable[Concatenate["ChatIndex", P], T]:
+    """The method starts over if it finds the index damaged, once that is rebuilt."""
+
+    @wraps(method)
+    def mending(self: "ChatIndex", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._index.mending(lambda: method(self, *args, **kwargs))
+
+    return mending
+
+
 class ChatIndex:
     """A passage's key is its cell's row and its own number, as in `17:0`."""
 
@@ -40,6 +56,7 @@ class ChatIndex:
         self._database = database
         self._index = Index(database, self._mark_everything, chats=True)
 
+    @_mending
     def search(
         self,
         query: str,
@@ -64,14 +81,19 @@ class ChatIndex:
                 return hits
             wanted *= 4
 
+    @_mending
     def embed(self, progress: Progress | None) -> None:
         self.catch_up()
         self._index.embed(progress)
 
-    def purge(self) -> None:
+    @_mending
+    def scrub(self) -> None:
+        """Leave no erased text in the index, or anywhere in the file's bytes."""
         self.catch_up()
         self._index.purge()
+        self._database.scrub()
 
+    @_mending
     def catch_up(self) -> None:
         """In short transactions, so that a shell can save meanwhile."""
         batches = 0
