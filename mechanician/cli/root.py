@@ -24,6 +24,8 @@ COMMANDS = {
     "prompts": "Manage personas, modifiers and function prompts.",
     "tools": "List, create, check and call tools.",
     "serve": "Offer notepads and tools over MCP or HTTP.",
+    "backup": "Save notepads, chats, prompts and settings in one file.",
+    "restore": "Merge a backup into what is here.",
     "trust": "Approve this folder's .env and mechanician.toml.",
     "doctor": "Show the settings in effect and check the model and the store.",
 }

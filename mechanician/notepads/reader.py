@@ -121,6 +121,10 @@ class NotepadReader:
     def has_entry(self, entry_id: str) -> bool:
         return self._replica.read(lambda view: view.position(entry_id) > 0, False)
 
+    def whole_log(self) -> tuple[list[Entry], list[Note]]:
+        """What a copy must have, as of one moment: every entry, and the notes that they give."""
+        return self._replica.read(everything, (list[Entry](), list[Note]()))
+
     def _entries(self, where: str, *values: object) -> list[Entry]:
         return self._replica.read(lambda view: list(view.entries(where, *values)), [])
 
@@ -128,14 +132,10 @@ class NotepadReader:
         clause = "ORDER BY pinned DESC, updated DESC, position DESC LIMIT ? OFFSET ?"
         return self._replica.read(lambda view: list(view.notes(clause, size, offset)), [])
 
-    def _everything(self) -> tuple[list[Entry], list[Note]]:
-        """What a copy must have, as of one moment."""
 
-        def query(view: View) -> tuple[list[Entry], list[Note]]:
-            entries = view.entries("action != 'destroy' ORDER BY position")
-            return list(entries), list(view.notes("ORDER BY position"))
-
-        return self._replica.read(query, (list[Entry](), list[Note]()))
+def everything(view: View) -> tuple[list[Entry], list[Note]]:
+    entries = view.entries("action != 'destroy' ORDER BY position")
+    return list(entries), list(view.notes("ORDER BY position"))
 
 
 def _named(view: View, names: list[str]) -> list[Note]:

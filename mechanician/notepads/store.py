@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,7 @@ from mechanician.notepads.notes import (
     checked_value,
     normal_name,
 )
-from mechanician.notepads.reader import NotepadReader
+from mechanician.notepads.reader import NotepadReader, everything
 from mechanician.notepads.receipts import kept_receipts, receipts_for
 from mechanician.notepads.replica import Outcome, Plan, Replica
 from mechanician.notepads.view import View
@@ -218,12 +218,12 @@ class NotepadStore(NotepadReader, ABC):
 
     def copy_to(self, target: "NotepadStore") -> None:
         """Copy the notepad with its history, or finish an earlier copy, and check the result."""
-        entries, _ = original = self._everything()
+        entries, _ = original = self.whole_log()
         target._write(lambda view: plans.continue_log(view, entries, target.name), create=True)
         if target._replica.log:
             target._replica.use(target._replica.finish_erasing, None)
             target._replica.remove_files()  # Check what the log holds, not what was sent to it.
-        if _without_identities(target._everything()) != _without_identities(original):
+        if _without_identities(target.whole_log()) != _without_identities(original):
             raise StoreError(
                 f"The copy of {self.name!r} differs from it; something else may be writing there. "
                 "The original is unchanged. Copy it to another name."
@@ -231,6 +231,12 @@ class NotepadStore(NotepadReader, ABC):
         if target.name != self.name and not self.read_only:
             # The copy answers to the ids so far, so later chats need one that it lacks.
             self._write(lambda view: [Entry(Action.IDENTIFY, value=self.place_id)])
+
+    def extend_log(self, plan: Callable[[list[Entry], list[Note]], list[Entry]]) -> None:
+        """Append the entries that `plan` makes of the `whole_log`. It may be asked again."""
+        entries, _ = self._write(lambda view: plan(*everything(view)), create=True)
+        if any(entry.action is Action.FORGET for entry in entries):
+            self._replica.use(self._replica.finish_erasing, None)
 
     @property
     def place_id(self) -> str:

@@ -1,0 +1,1 @@
+"""Notepads, chats, prompts and settings in one file, and their way back into any home."""
