@@ -36,7 +36,7 @@ def merge(log: list[Entry], saved: SavedNotepad) -> Merge:
     unwanted = {entry.id for entries in forgotten.values() for entry in entries}
     missing = [e.blank() if e.id in unwanted else e for e in saved.entries if e.id not in known]
     walk = _Walk(saved, log, missing)
-    undos = {subject: _undo(entries) for subject, entries in walk.overriding.items()}
+    undos = {subject: _undo(entries, saved) for subject, entries in walk.overriding.items()}
     conflicts = {name: undo.id for name, undo in undos.items() if walk.is_disputed(name)}
     # The undos go last, since they mark the merge as finished.
     closing = [*walk.wiped_notes(), *undos.values()]
@@ -53,24 +53,21 @@ class _Walk:
     """Goes through the merged log, to find the backup's entries that override another's value."""
 
     def __init__(self, saved: SavedNotepad, log: list[Entry], missing: list[Entry]) -> None:
-        merged = [*log, *missing]
         self._saved = saved
         self._rank = {entry.id: rank for rank, entry in enumerate(saved.entries)}
         self.standing: dict[str, Entry] = {}  # the entry that gives each subject its value
         self.overriding: dict[str, list[Entry]] = defaultdict(list)
-        settled = _undone(saved.entries) | {
-            id for entry in merged if entry.source == RESTORE for id in entry.targets
-        }
-        for position, entry in enumerate(merged):
+        undone = _undone([*log, *missing])
+        # If such an entry counts, the user has chosen it over the value that was here.
+        once_set_aside = {id for entry in log if entry.source == RESTORE for id in entry.targets}
+        for entry in (*log, *missing):
             subject = _subject(entry)
-            if not subject or entry.state:
+            if not subject or entry.state == "withdrawn" or undone & {entry.id, entry.batch}:
                 continue
-            is_settled = bool(settled & {entry.id, entry.batch})
-            was_chosen = is_settled and position < len(log)  # The user took back the `undo`.
-            if was_chosen or not self._overrides(entry, subject):
-                self._take(entry, subject)
-            elif not is_settled:
+            if entry.id not in once_set_aside and self._overrides(entry, subject):
                 self.overriding[subject].append(entry)
+            else:
+                self._take(entry, subject)
 
     def is_disputed(self, subject: str) -> bool:
         held = self.standing.get(subject)
@@ -126,9 +123,10 @@ def _undone(entries: list[Entry]) -> set[str]:
     return undone
 
 
-def _undo(entries: list[Entry]) -> Entry:
+def _undo(entries: list[Entry], saved: SavedNotepad) -> Entry:
     targets = [entry.id for entry in entries]
-    return Entry(Action.UNDO, source=RESTORE, targets=targets, id=_id_from(*targets))
+    id = _id_from(str(len(saved.entries)), *targets)  # The size tells one backup from the next.
+    return Entry(Action.UNDO, source=RESTORE, targets=targets, id=id)
 
 
 def _id_from(*parts: str) -> str:

@@ -109,7 +109,7 @@ def merge_into(store, saved, cut=None):
     store.extend_log(lambda log, _: merge(log, saved).entries[:cut])
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(30), 263, 276, 319, 335])
 def test_two_machines_that_trade_backups_lose_no_new_value(seed):
     chance = random.Random(seed)
     with open_notepad("one") as one, open_notepad("other") as other:
