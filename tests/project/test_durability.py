@@ -100,6 +100,19 @@ def test_a_backup_can_be_put_over_an_open_notepad(command, saved, current, tmp_p
     assert is_sound(store.path)
 
 
+@pytest.mark.parametrize(("saved", "current"), [(60, 5), (5, 60)])
+def test_a_second_program_loses_nothing_after_a_copy_over_an_open_notepad(saved, current, tmp_path):
+    with NotepadFileStore("saved", tmp_path) as backup:
+        fill(backup, saved, "saved")
+    with open_notepad() as store:
+        fill(store, current)
+        subprocess.run(["cp", backup.path, store.path], check=True)
+        # SQLite's shared memory still has the old size, so it may refuse a larger file.
+        acknowledged = mechanician("notes", "set", "home", "Bree").returncode == 0
+        assert len(store.list_notes()) == saved + acknowledged
+    assert is_sound(store.path)
+
+
 def test_a_backup_can_be_put_over_a_notepad_whose_program_was_killed(tmp_path):
     with NotepadFileStore("saved", tmp_path) as backup:
         fill(backup, 30)
