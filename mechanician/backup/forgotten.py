@@ -26,9 +26,12 @@ class Forgotten:
         ids = (entry.id for entry in saved.entries if entry.action is Action.IDENTIFY)
         notepad = Boundary(keys=frozenset({*ids, OpenNotepad(saved.name).key}))
         for name, entries in notes.items():
-            values = [entry.value for entry in entries if entry.action is Action.SET]
+            mentions = Mentions()
+            for entry in entries:
+                if entry.action is Action.SET:
+                    mentions.add_value(entry.value)
             writers = {entry.source.alternate_id for entry in entries}
-            self._notes.append(_Note(name, notepad, writers, Mentions(name, values)))
+            self._notes.append(_Note(name, notepad, writers, mentions))
 
     def shows_in_cell(self, cell: Cell) -> bool:
         return any(
@@ -54,7 +57,7 @@ def _touched(alternate: Alternate, note: _Note) -> bool:
 
 
 def _mentioned(text: str, note: _Note) -> bool:
-    return note.mentions.erased(text) != text
+    return any(each.is_sure for each in note.mentions.found_in(text))
 
 
 def _texts(alternate: Alternate) -> Iterator[str]:

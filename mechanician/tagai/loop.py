@@ -81,6 +81,7 @@ class Loop:
                 alternate.sent.result = result_digest(alternate)
                 if self.cell in reversed(self.notebook.cells):  # It may have been undone meanwhile.
                     self._save()
+        self._stop_if_replaced()
         texts = [m.text for m in alternate.messages if isinstance(m, AssistantMessage) and m.text]
         text = texts[-1] if texts else ""
         return Finished(text, "incomplete" if reason else "complete", alternate.usage, reason)

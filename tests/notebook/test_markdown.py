@@ -257,3 +257,10 @@ def test_a_file_of_format_version_1_still_opens_with_nothing_stale():
     assert notebook.cells[1].current.output == "3.5\n"
     assert notebook.cells[4].alternates[0].messages[0].calls[0].name == "create_note"
     assert not any(map(notebook.is_due, range(6)))
+
+
+def test_the_sample_of_version_2_still_opens():
+    text = (Path(__file__).with_name("samples") / "version-2.md").read_text()
+    first, second = (cell.current for cell in from_markdown(text).cells)
+    assert (first.answer, first.notepads[0].name) == ("Noted.", "frodo")
+    assert first.results[0].effects.wrote and second.has_outside_content

@@ -1,14 +1,18 @@
-"""What format 1 stored keeps opening, and a newer format is refused untouched.
+"""What each format stored keeps opening, and a newer format is refused untouched.
 
 The samples of notepads and Markdown notebooks are tested beside their readers.
 """
 
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.chats import found, kept_ai, values
+from support.command import mechanician
 
 from mechanician import TAGAI
 from mechanician.connectors import ScriptedConnector
@@ -43,6 +47,49 @@ def test_an_archive_opens_whole_and_goes_on():
     )
     assert ai.submit_prompt("And now?") == "Fine."
     assert len(ai.ai_connector.requests[0].messages) == 8
+
+
+def test_a_chat_of_format_1_is_found_from_the_notepad_that_it_names(home):
+    home.mkdir()
+    shutil.copy(SAMPLES / "chats.db", home)
+    assert "Bree" in found(kept_ai("frodo"), "Bree")
+    assert "Bree" not in found(kept_ai("sam"), "Bree")
+
+
+@pytest.mark.parametrize("statements", range(0, 40, 3))
+def test_a_kill_during_the_migration_loses_nothing(statements):
+    shutil.copy(SAMPLES / "chats.db", "chats.db")
+    code = f"""
+import itertools, os, sqlite3
+from mechanician.notebook import Archive
+counter, connect = itertools.count(), sqlite3.connect
+def dying(*arguments, **options):
+    db = connect(*arguments, **options)
+    db.set_trace_callback(lambda _: next(counter) == {statements} and os._exit(9))
+    return db
+sqlite3.connect = dying
+Archive("chats.db").load("sample")"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 9
+    whole = Archive(shutil.copy(SAMPLES / "chats.db", "whole.db")).load("sample")
+    assert Archive("chats.db").load("sample").alternates == whole.alternates
+
+
+@pytest.mark.parametrize("source", ["files", "backup"])
+def test_format_2_opens_whole_and_goes_on(home, source):
+    samples = SAMPLES.with_name("format_2")
+    if source == "backup":
+        assert mechanician("restore", samples / "backup.zip").returncode == 0
+    else:
+        (home / "notepads").mkdir(parents=True)
+        shutil.copy(samples / "chats.db", home)
+        shutil.copy(samples / "frodo.sqlite", home / "notepads")
+    assert "I live in Bree" in found(kept_ai("frodo"), "Bree")
+    assert Archive().inputs.newest() == ["I live in Bree"]
+    ai = kept_ai("frodo", notebook=Archive().load("sample"))
+    [[receipt]] = ai.notebook.cell(2).current.receipts.values()
+    assert receipt.outside and not any(map(ai.notebook.is_stale, range(2)))
+    ai.undo()
+    assert values("frodo") == {"home": "Bree"}
 
 
 def test_a_newer_archive_is_refused_untouched():

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -157,11 +157,23 @@ class Archive:
             self.note_erasure(ids)
         self.scrub()
 
-    def used_with(self, keys: Iterable[str], chat_ids: Iterable[str] = ()) -> Iterator[Notebook]:
-        """The chats that had one of these notepads open, or have one of these ids. Not kept."""
+    def used_with(
+        self,
+        keys: Iterable[str],
+        chat_ids: Iterable[str] = (),
+        *,
+        holding: str = "",
+        but: Set[tuple[str, int]] = frozenset(),
+    ) -> Iterator[Notebook]:
+        """The chats with these ids, and those where one of these notepads was open. Not kept.
+
+        Of the second kind, only those whose JSON is `holding` a text. `but` has the ids and
+        revisions of chats to pass over.
+        """
         with self.database.read() as db:
-            for chat_id in tables.chats_used_with(db, keys, chat_ids):
-                yield tables.read_chat(db, chat_id)
+            for chat_id, revision in tables.chats_used_with(db, keys, chat_ids, holding):
+                if (chat_id, revision) not in but:
+                    yield tables.read_chat(db, chat_id)
 
     def rewrite(self, notebook: Notebook, cells: Iterable[Cell]) -> None:
         """Save changes to a chat without counting that as using it."""

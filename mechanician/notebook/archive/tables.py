@@ -92,17 +92,18 @@ def any_is_indexed(db: sqlite3.Connection, chat_id: str, cell_ids: Set[str]) -> 
 
 
 def chats_used_with(
-    db: sqlite3.Connection, keys: Iterable[str], chat_ids: Iterable[str]
-) -> list[str]:
-    query = """SELECT id FROM chats WHERE id IN (SELECT value FROM json_each(?2))
+    db: sqlite3.Connection, keys: Iterable[str], chat_ids: Iterable[str], holding: str
+) -> list[tuple[str, int]]:
+    """Each one's id and revision."""
+    query = """SELECT id, revision FROM chats WHERE id IN (SELECT value FROM json_each(?2))
     OR ?1 != '[]' AND EXISTS (
         SELECT 1 FROM cells, json_each(data, '$.alternates') AS alternate,
             json_each(alternate.value, '$.notepads') AS notepad
-        WHERE chat = chats.id AND coalesce(
+        WHERE chat = chats.id AND instr(data, ?3) AND coalesce(
             nullif(json_extract(notepad.value, '$[1]'), ''),
             'name:' || json_extract(notepad.value, '$[0]')
         ) IN (SELECT value FROM json_each(?1)))"""
-    return [id for (id,) in db.execute(query, [json.dumps([*keys]), json.dumps([*chat_ids])])]
+    return db.execute(query, [json.dumps([*keys]), json.dumps([*chat_ids]), holding]).fetchall()
 
 
 def read_chat(db: sqlite3.Connection, chat_id: str) -> Notebook:

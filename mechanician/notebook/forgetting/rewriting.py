@@ -28,11 +28,13 @@ class Chats:
     changed: set[str] = field(default_factory=set)
     was_erased_from: bool = False
 
-    def __iter__(self) -> Iterator[Notebook]:
+    def each(
+        self, holding: str = "", but: Set[tuple[str, int]] = frozenset()
+    ) -> Iterator[Notebook]:
         if self.open and not self.open.saver:
             yield self.open
         if self.archive.path.exists():
-            yield from self.archive.used_with(self.keys, self.other_ids)
+            yield from self.archive.used_with(self.keys, self.other_ids, holding=holding, but=but)
 
     def owns(self, notepads: Iterable[OpenNotepad]) -> bool:
         return any(each.key in self.keys for each in notepads)

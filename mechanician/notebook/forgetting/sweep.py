@@ -1,5 +1,6 @@
 """One pass over a notepad's chats and input history: find the matches, then erase."""
 
+import json
 import re
 from functools import partial
 
@@ -21,6 +22,7 @@ class Sweep:
 
     def __init__(self, chats: Chats) -> None:
         self.chats, self.mentions = chats, Mentions()
+        self._untouched: set[tuple[str, int]] = set()  # chats' ids and revisions
 
     def matches(self) -> list[Mention]:
         """Those that do not go anyway."""
@@ -30,17 +32,18 @@ class Sweep:
             found.extend(self.mentions.found_in(text))
             return text
 
-        for chat in self.chats:
-            self._edited(chat, look)
+        for chat in self.chats.each():
+            so_far, (edited, _) = len(found), self._edited(chat, look)
+            if len(found) == so_far and edited == [cell.alternates for cell in chat.cells]:
+                self._untouched.add((chat.id, chat.seen.revision))
         for line, chat_id in self.chats.inputs():
             look(self._cleared_input(line, chat_id))
         return found
 
     def erase(self, contexts: set[str]) -> None:
-        chosen = partial(self.mentions.erased, approves=lambda each: each.context in contexts)
-        edit = chosen if contexts else str
+        edit = partial(self.mentions.erased, approves=lambda each: each.context in contexts)
         with self.chats.erasing():
-            for chat in self.chats:
+            for chat in self.chats.each(but=self._untouched):
                 self.chats.rewrite(chat, *self._edited(chat, edit))
             self.chats.edit_inputs(lambda line, chat_id: edit(self._cleared_input(line, chat_id)))
 
@@ -49,7 +52,7 @@ class Sweep:
 
         def edited(alternate: Alternate) -> Alternate:
             is_ours = self.chats.owns(alternate.notepads) or not alternate.notepads
-            return with_all_text(alternate, edit) if is_ours and edit is not str else alternate
+            return with_all_text(alternate, edit) if is_ours else alternate
 
         return [list(map(edited, each)) for each in self._cleared(chat)], edit(chat.title)
 
@@ -67,7 +70,8 @@ class NoteSweep(Sweep):
         super().__init__(chats)
         self.cleared_cells: set[tuple[str, str]] = set()
         self._subject = subject
-        origins = (each for chat in chats for each in subject.origins(chat.cells))
+        naming_it = chats.each(holding=json.dumps(subject.name))
+        origins = (each for chat in naming_it for each in subject.origins(chat.cells))
         self._said = {sentence for _, said in origins for sentence in said}
         self._quotable = Mentions()
         for sentence in self._said:
