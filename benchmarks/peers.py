@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -16,6 +16,7 @@ from support.model_server import ModelServer, Step
 from workloads import markdown_chunks
 
 GIVE_UP_SECONDS = 30
+EDITOR = "Launch until history and completion work, ms"
 
 
 @dataclass
@@ -78,6 +79,7 @@ def read_until(child: pexpect.spawn, wanted: bytes | None) -> None:
 
 
 def launch(program: Program) -> float:
+    """Milliseconds until a key that is typed at the prompt shows."""
     start = time.perf_counter()
     child = pexpect.spawn(program.chat, dimensions=(24, 80))
     read_until(child, program.prompt)
@@ -122,6 +124,9 @@ def measure(server: ModelServer, runs: int, long_runs: int) -> dict[str, dict[st
             results["Launch until a key echoes, ms"][name].append(launch(program))
             results["One answer, whole process, ms"][name].append(whole(program.ask, b"Fine."))
             results["`--help`, ms"][name].append(whole(f"{name} --help"))
+        editor = replace(PROGRAMS["mechanician"], prompt=b"context")  # in its toolbar
+        results[EDITOR]["mechanician"].append(launch(editor))
+        results[EDITOR]["llm"] = results["Launch until a key echoes, ms"]["llm"]
         for command in ("notes list", "notes search fact", "notes set name value"):
             results[f"`{command}`, ms"]["mechanician"].append(whole(f"mechanician {command}"))
             results[f"`{command}`, ms"]["llm"] = results["Launch until a key echoes, ms"]["llm"]

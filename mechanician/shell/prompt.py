@@ -9,6 +9,7 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.history import History
+from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.styles import Style
@@ -70,6 +71,11 @@ class Prompt:
         line = (with_paste_escaped(shell, line, spans) if spans else line).rstrip()
         self._history.add(line)
         return line
+
+    def take_typed_keys(self) -> None:
+        """So that the first drawing of the prompt has them."""
+        keyboard = self._session.input
+        store_typeahead(keyboard, keyboard.read_keys())
 
     def _new_session(self) -> PromptSession[str]:
         self._history = _ChatHistory(self._shell.chat.inputs)

@@ -14,9 +14,7 @@ from mechanician import files, interrupts
 from mechanician.conversation.conversation import Reports
 from mechanician.errors import InputError, MechanicianError, explain
 from mechanician.notebook import Status
-from mechanician.shell.commands.memory import notepads_line
-from mechanician.shell.lines import run_piped, run_typed
-from mechanician.shell.screen import BOLD, DIM, RED
+from mechanician.shell.screen import BOLD, DIM, RED, plain_prompt
 from mechanician.shell.state import Shell
 from mechanician.shell.transcript import show_recent
 
@@ -32,7 +30,7 @@ def repl(shell: Shell, when_warm: Callable[[], object] = lambda: None) -> bool:
             guard.run(partial(show_recent, shell))
         guard.run(partial(shell.view.report, reports))
         for line in _typed(shell, when_warm) if interactive else _piped():
-            _run(shell, guard, line, run_typed if interactive else run_piped)
+            _run(shell, guard, line, interactive)
             if shell.done and not (interactive or shell.yes) and _more_is_piped():
                 shell.done = False
                 _report(shell, InputError("Piped input may use /bye early only with --yes."))
@@ -69,7 +67,10 @@ class _Guard:
         return False
 
 
-def _run(shell: Shell, guard: _Guard, line: str, run: Callable[[Shell, str], None]) -> None:
+def _run(shell: Shell, guard: _Guard, line: str, was_typed: bool) -> None:
+    from mechanician.shell.lines import run_piped, run_typed  # Not before the prompt.
+
+    run = run_typed if was_typed else run_piped
     chat, inserting = shell.chat, shell.chat.insert_before
 
     def work() -> None:
@@ -100,7 +101,7 @@ def _banner(shell: Shell, guard: _Guard) -> None:
     parts = [chat.ai.name]
     guard.run(lambda: parts.append(chat.connector.spec))
     if chat.notes.are_open:
-        guard.run(lambda: parts.append(notepads_line(shell)))
+        guard.run(lambda: parts.append(shell.notepads_line()))
     if not chat.archive:
         parts.append("incognito: nothing is read or saved")
     shell.say(" · ".join(parts), BOLD)
@@ -112,10 +113,12 @@ def _banner(shell: Shell, guard: _Guard) -> None:
 
 
 def _typed(shell: Shell, when_warm: Callable[[], object]) -> Iterator[str]:
-    from mechanician.shell.prompt import Prompt
-
     warm_up = threading.Thread(target=_warm_up, args=[shell, when_warm], daemon=True)
-    prompt = Prompt(shell, on_first_draw=warm_up.start)
+    with plain_prompt(shell.screen, "py> " if shell.code else "> "):
+        from mechanician.shell.prompt import Prompt  # nearly half of the start
+
+        prompt = Prompt(shell, on_first_draw=warm_up.start)
+        prompt.take_typed_keys()
     while True:
         try:
             if line := prompt.read():

@@ -68,17 +68,19 @@ def at_terminal() -> bool:
 
 
 @contextmanager
-def keys_held(screen: Screen) -> Iterator[None]:
-    """Keep what is typed or pasted during an answer off the screen, for the next prompt."""
+def keys_held(screen: Screen, echo: bool = False) -> Iterator[None]:
+    """Keep what is typed or pasted for the next prompt. With `echo`, even Enter and Ctrl-C."""
     if sys.platform == "win32" or not sys.stdin.isatty():
         yield
         return
     import termios
 
     before = termios.tcgetattr(sys.stdin)
-    quiet = [*before]
-    quiet[3] &= ~(termios.ECHO | termios.ICANON)
-    termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+    held = [*before]
+    held[3] &= ~(termios.ICANON | (termios.ISIG if echo else termios.ECHO))
+    if echo:
+        held[0] &= ~termios.ICRNL
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, held)
     screen.stream.write("\x1b[?2004h")
     try:
         yield
@@ -86,6 +88,21 @@ def keys_held(screen: Screen) -> Iterator[None]:
         screen.stream.write("\x1b[?2004l")
         screen.stream.flush()
         termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+
+
+@contextmanager
+def plain_prompt(screen: Screen, text: str) -> Iterator[None]:
+    """A line to type on while the real one loads. The terminal itself shows the keys."""
+    if not screen.live or sys.platform == "win32":
+        yield
+        return
+    with keys_held(screen, echo=True):
+        screen.stream.write(screen.paint(text, f"{BOLD};{CYAN}"))
+        screen.stream.flush()
+        try:
+            yield
+        finally:
+            screen.stream.write("\r\x1b[K")
 
 
 def ask(question: str) -> str:

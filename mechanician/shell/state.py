@@ -11,6 +11,7 @@ from mechanician.events import Event
 from mechanician.notebook import Cell, ChatSettings, Kind, Notebook
 from mechanician.shell.screen import DIM, Screen, at_terminal
 from mechanician.shell.views import view_for
+from mechanician.text import count
 
 MAX_STALE_LISTED = 8
 
@@ -40,6 +41,13 @@ class Shell:
 
     def say(self, text: object = "", style: str = "") -> None:
         self.screen.say(text, style)
+
+    def notepads_line(self) -> str:
+        parts = []
+        for store in self.chat.notes.stores:
+            access = ", read-only" if store.read_only else ""
+            parts.append(f"notepad {store.name} ({count(store.count(), 'note')}{access})")
+        return ", ".join(parts)
 
     def cell(self, number: str) -> Cell:
         if not number.isdecimal():

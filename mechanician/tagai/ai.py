@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Itera
 from contextlib import aclosing
 from functools import partial
 from importlib import import_module
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
 
 from mechanician.cancelling import Cancellation, Cancelled
 from mechanician.connectors import Connector, connect
@@ -16,16 +16,16 @@ from mechanician.prompts import PromptLibrary
 from mechanician.tagai import choices
 from mechanician.tagai.approval import Approvals, Approver
 from mechanician.tagai.budget import Budget
-from mechanician.tagai.calls import CallRunner
 from mechanician.tagai.code import PythonCells
-from mechanician.tagai.loop import Loop
 from mechanician.tagai.memory import Memory
 from mechanician.tagai.models import Models
-from mechanician.tagai.request import RequestBuilder
 from mechanician.tagai.structured import Shape
 from mechanician.tagai.turns import Turns
 from mechanician.text import one_line
 from mechanician.tools.toolbox import Offered, Toolbox, ToolSource
+
+if TYPE_CHECKING:  # What only a turn needs is loaded at the first, or by `warm_up`.
+    from mechanician.tagai.request import RequestBuilder
 
 Model = TypeVar("Model")
 Events = Generator[Event, None, None]
@@ -201,6 +201,7 @@ class TAGAI:
 
     def warm_up(self) -> None:
         """Do slow set-up before the first message, from another thread if you like."""
+        import_module("mechanician.tagai.loop")
         self.toolbox.warm_up()
         settings = self.current_settings()
         connector = self.connector_for(settings)
@@ -262,6 +263,9 @@ class TAGAI:
     def _answer(
         self, notebook: Notebook, cell: Cell, cancellation: Cancellation, shape: Shape | None
     ) -> Generator[Event, None, Finished]:
+        from mechanician.tagai.calls import CallRunner
+        from mechanician.tagai.loop import Loop
+
         if self.toolbox.is_starting:
             yield Waiting("Starting tools")
         yield from map(Notice, self.toolbox.finish_starting(cancellation))
@@ -284,7 +288,9 @@ class TAGAI:
 
     def _prepare(
         self, notebook: Notebook, index: int, cell: Cell, shape: Shape | None = None
-    ) -> tuple[Connector, dict[str, Offered], RequestBuilder]:
+    ) -> tuple[Connector, dict[str, Offered], "RequestBuilder"]:
+        from mechanician.tagai.request import RequestBuilder
+
         alternate, boundary = cell.current, self.memory.boundary()
         marked = ChatSettings()
         if alternate.notation:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import pytest
 from support.command import mechanician
 from support.model_server import Failure, Step, call
 from support.terminal import Terminal
@@ -293,3 +294,20 @@ def test_the_chat_picker_resumes_a_chat_with_its_notepad(model):
         shown = terminal.enter("2")
         assert "notepad work" in shown
         terminal.wait_for("1> about ponies")
+
+
+@pytest.mark.parametrize(
+    ("keys", "sent"),
+    [
+        ("hellp\x7fo\r", "hello"),
+        ("lost\x03hi\r", "hi"),
+        ("\x1b[200~/bye\rnow\x1b[201~\r", "/bye\nnow"),
+    ],
+)
+def test_keys_that_are_typed_while_the_editor_loads_count_as_usual(model, keys, sent):
+    with Terminal(wait=False) as terminal:
+        terminal.wait_until(lambda: b"> " in terminal.raw, "the first prompt")
+        terminal.type(keys)
+        terminal.wait_for("Fine.")
+        assert "^" not in terminal.text
+    assert [each.last["content"].partition("</context>\n")[2] for each in model.requests] == [sent]

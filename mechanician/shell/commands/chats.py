@@ -4,7 +4,6 @@ from pathlib import Path
 
 from mechanician.errors import InputError
 from mechanician.shell.commands.command import Command
-from mechanician.shell.commands.memory import notepads_line
 from mechanician.shell.screen import DIM, ask
 from mechanician.shell.state import Shell
 from mechanician.shell.transcript import show_recent
@@ -56,7 +55,7 @@ def _resume(shell: Shell, chat_id: str) -> None:
     before = notes.stores if notes.are_open else None
     reports = shell.chat.resume(chat_id)
     if before and notes.stores is not before:
-        shell.say(f"Switched to this chat's {notepads_line(shell)}.", DIM)
+        shell.say(f"Switched to this chat's {shell.notepads_line()}.", DIM)
     show_recent(shell)
     shell.view.report(reports)
 

@@ -67,17 +67,9 @@ def notepad(shell: Shell, names: str) -> None:
     """Switch notepad; separate several with commas"""
     if names:
         shell.chat.notes.switch(names.split(","))
-    shell.say(notepads_line(shell))
+    shell.say(shell.notepads_line())
     if " " in names and "," not in names and not shell.chat.notes.stores[0].exists():
         shell.say("That is one new notepad. To open several, put commas between them.", DIM)
-
-
-def notepads_line(shell: Shell) -> str:
-    parts = []
-    for store in shell.chat.notes.stores:
-        access = ", read-only" if store.read_only else ""
-        parts.append(f"notepad {store.name} ({count(store.count(), 'note')}{access})")
-    return ", ".join(parts)
 
 
 def why(shell: Shell, number: str) -> None:
