@@ -87,6 +87,12 @@ def test_a_deleted_note_is_not_found_in_chats_until_it_is_restored(deletion):
     assert "I have asthma" in found(reader, "asthma")
 
 
+def test_a_note_that_was_forgotten_elsewhere_is_not_found_in_the_cell_that_wrote_it():
+    turn(kept_ai(), "I have asthma", note("health", "respiratory condition"))
+    open_notepad().forget("health")
+    assert found(kept_ai(), "asthma") == NOTHING
+
+
 def test_one_users_receipts_never_reach_another():
     a, b = kept_ai("a"), kept_ai("b")
     turn(a, "My pet", note("pet", "quagga"))

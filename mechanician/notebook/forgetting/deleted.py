@@ -26,18 +26,32 @@ class DeletedNotes:
     """Nothing is erased, so undoing a deletion brings its cells back into search."""
 
     def __init__(self, stores: Iterable[NotepadStore], archive: Archive) -> None:
-        self._archive = archive
+        self._archive, self._stores = archive, {store.name: store for store in stores}
         self._by_chat: dict[str, list[_Deleted]] = {}
         self._by_term: dict[str, list[_Deleted]] = {}
         self._traced: dict[str, set[str]] = {}
-        for deleted in (each for store in stores for each in _deleted_notes(store)):
+        for deleted in (each for store in self._stores.values() for each in _deleted_notes(store)):
             for chat_id in deleted.subject.chat_ids:
                 self._by_chat.setdefault(chat_id, []).append(deleted)
             for term in value_terms(deleted.subject.values):
                 self._by_term.setdefault(term, []).append(deleted)
 
     def are_in(self, cell: Cell, chat_id: str) -> bool:
-        return cell.id in self._cells_that_stem_from_them(chat_id) or self._are_repeated_in(cell)
+        return (
+            cell.id in self._cells_that_stem_from_them(chat_id)
+            or self._are_repeated_in(cell)
+            or self._wrote_one_that_is_gone(cell)
+        )
+
+    def _wrote_one_that_is_gone(self, cell: Cell) -> bool:
+        """Forgetting on another machine, or by the store alone, does not reach these chats."""
+        writes = (r for r in cell.current.results if r.effects.wrote and not r.is_error)
+        return any(
+            (store := self._stores.get(each.notepad)) and not store.history(each.name, limit=1)
+            for result in writes
+            for each in result.effects.notes
+            if each.name
+        )
 
     def _cells_that_stem_from_them(self, chat_id: str) -> set[str]:
         if chat_id in self._by_chat and chat_id not in self._traced:
