@@ -60,7 +60,7 @@ class ChatMerge:
         if was_deleted and not self.brings_back:
             return
         notepads = {each for alternate in chat.alternates for each in alternate.notepads}
-        cells = self._without_forgotten(chat.id, chat.cells)
+        cells = self._without_forgotten(chat, chat.cells)
         if chat.cells and not cells:
             return
         chat.cells = cells
@@ -87,7 +87,7 @@ class ChatMerge:
         self.changes.differing_cells += sum(
             cell.alternates != here[cell.id].alternates for cell in theirs if cell.id in here
         )
-        missing = self._without_forgotten(chat.id, [c for c in theirs if c.id not in here])
+        missing = self._without_forgotten(saved.notebook, [c for c in theirs if c.id not in here])
         query = "SELECT updated_at, recency FROM chats WHERE id = ?"
         updated_at, recency = self.db.execute(query, [chat.id]).fetchone()
         # Only a cell from after the chat's last use here is sure not to have been undone here.
@@ -104,10 +104,10 @@ class ChatMerge:
             chat.notepads = list(dict.fromkeys([*chat.notepads, *saved.notebook.notepads]))
             self._write(chat, [*removed, *later], saved if later else None)
 
-    def _without_forgotten(self, chat_id: str, cells: list[Cell]) -> list[Cell]:
-        withheld = set(filter(self.forgotten.shows_in_cell, cells))
+    def _without_forgotten(self, chat: Notebook, cells: list[Cell]) -> list[Cell]:
+        withheld = self.forgotten.cells_among(chat.cells) & set(cells)
         self.changes.forgotten_cells += len(withheld)
-        self._withheld |= _typed(chat_id, withheld)
+        self._withheld |= _typed(chat.id, withheld)
         return [cell for cell in cells if cell not in withheld]
 
     def _write(self, chat: Notebook, cells: list[Cell], dated_as: SavedChat | None) -> None:

@@ -128,6 +128,8 @@ class Conversation:
         from mechanician.notebook.ipynb import to_ipynb
         from mechanician.notebook.markdown import to_markdown
 
+        if self.file and path.resolve() == self.file.path.resolve():
+            raise InputError(f"This chat lives in {path}, which is up to date. Give another name.")
         if path.exists() and not self.agrees(f"{path} exists. Replace it?"):
             raise InputError("Nothing was written. Choose another name.")
         if path.suffix.lower() == ".ipynb":
@@ -219,9 +221,7 @@ class Conversation:
 
     def undo(self) -> Change:
         """Take back the last cell or note that was added here."""
-        self.ai.turns.require_idle()
-        self.notebook.catch_up()
-        return self._changed(self.notebook.history.undo(), removed=True)
+        return self._changed(self.ai.take_back(), removed=True)
 
     def redo(self) -> Change:
         self.notebook.catch_up()

@@ -5,41 +5,50 @@ in the context, a change that the user's message does not call for is put to the
 """
 
 import re
+from collections.abc import Iterator
 
 from mechanician.messages import Json
 from mechanician.notepads import Note
 from mechanician.notepads.notes import value_text
 from mechanician.recall.words import spaced, telling_terms
 
-_DELETING = "delete|remove|forget|erase|drop|clear|scrap|get rid of"
-_CHANGING = f"{_DELETING}|update|change|correct|fix|replace|rewrite|set|add|save|record|remember"
-_NEGATED = r"(?:n['’]t|not|never)\s+(?:\w+\s+)?(?:{verbs})\b"
+# An order starts its sentence. Its object is group 1.
+_ORDER_TO_DELETE = (
+    r"(?:(?:please|now|also|and|ok|(?:can|could|would) you|you can),? )*"
+    r"(?:delete|remove|forget|erase|drop|clear|scrap|get rid of|tick off|cross off) (.*)"
+)
 
 
 def asks_to_delete(words: str, note: Note) -> bool:
-    return _asks(words, _DELETING, _name_terms(note) | _terms(note.value))
+    """The object must be the user's own, as in "my address", and not "the marketing language"."""
+    about = _name_terms(note) | _terms(note.value)
+    for target in _to_delete(words):
+        is_theirs = re.search(r"(?i)\b(my|our|I|notes?)\b", target) or _terms(target) <= about
+        if is_theirs and _terms(target) & about:
+            return True
+    return False
 
 
 def asks_to_change(words: str, note: Note, new_value: Json) -> bool:
-    """Either they name the note and say to change it, or the new words are theirs."""
-    if _asks(words, _CHANGING, _name_terms(note)):
-        return True
-    said, old, new = telling_terms(words), _terms(note.value), _terms(new_value)
+    """What is new must be in their words, and what only goes they must have asked to delete."""
+    old, new = _terms(note.value), _terms(new_value)
     added, removed = new - old - _name_terms(note), old - new
     if not added:
-        return bool(removed) and _asks(words, _DELETING, removed)
-    names_it = bool(said & (_name_terms(note) | old))
-    return 2 * len(added & said) > len(added) and (names_it or not note.pinned)
+        return any(_terms(target) & removed for target in _to_delete(words))
+    names_it = bool(telling_terms(words) & (_name_terms(note) | old))
+    return _are_theirs(added, words) and (names_it or not note.pinned)
 
 
-def _asks(words: str, verbs: str, about: set[str]) -> bool:
-    """Whether one sentence has one of the verbs, and a word for what it is about."""
-    return any(
-        re.search(rf"\b(?:{verbs})\b", sentence)
-        and not re.search(_NEGATED.format(verbs=verbs), sentence)
-        and telling_terms(sentence) & about
-        for sentence in re.split(r"[.!?]\s|\n", words.lower())
-    )
+def _are_theirs(terms: set[str], words: str) -> bool:
+    """Most of them, and every number, since a model rewords but has no need to invent."""
+    others = terms - telling_terms(words)
+    return 2 * len(others) < len(terms) and not any(re.search(r"\d", each) for each in others)
+
+
+def _to_delete(words: str) -> Iterator[str]:
+    for sentence in re.split(r"[.!?;]\s|\n", words):
+        if order := re.match(_ORDER_TO_DELETE, sentence.strip(), re.IGNORECASE):
+            yield order[1]
 
 
 def _name_terms(note: Note) -> set[str]:

@@ -55,9 +55,10 @@ class OpenNotepads:
 
     @contextmanager
     def of_turn(self, name: str, head: str | None) -> Iterator[NotepadStore]:
-        """The notepad whose last entry was `head` at some turn. It need not be open now."""
-        is_open = bool(self.chosen(name))
-        store = self.chosen(name)[0] if is_open else self.stores[0].sibling(name)
+        """The notepad whose last entry was `head` at some turn, or an open copy of it."""
+        copies = (each for each in self.stores if head and each.has_entry(head))
+        opened = [*self.chosen(name)] or [*copies]
+        store = opened[0] if opened else self.stores[0].sibling(name)
         try:
             if head and not store.has_entry(head):
                 raise NotHereError(
@@ -66,5 +67,5 @@ class OpenNotepads:
                 )
             yield store
         finally:
-            if not is_open:
+            if not opened:
                 store.close()

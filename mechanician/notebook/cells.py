@@ -103,7 +103,8 @@ class Alternate:
     created_at: str = field(default_factory=now)
     notepads: tuple[OpenNotepad, ...] = ()  # those that were open for it
     receipts: dict[str, list[Receipt]] = field(default_factory=dict)  # by the id of their call
-    outside: bool = False  # The text was piped in, so it may be anyone's.
+    outside: bool = False  # The text was piped in or pasted, so it may be anyone's.
+    withheld: bool = False  # It may tell a forgotten fact, so no model finds it from another chat.
 
     def unanswered(self, text: str) -> "Alternate":
         """A new alternate with this text, and the rest of the same input."""

@@ -66,6 +66,7 @@ def alternate_to_json(alternate: Alternate) -> JsonObject:
             for call, receipts in alternate.receipts.items()
         },
         outside=alternate.outside,
+        withheld=alternate.withheld,
     )
     return data if alternate.prompt is None else data | {"prompt": alternate.prompt}
 

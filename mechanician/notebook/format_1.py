@@ -27,8 +27,7 @@ def upgraded_records(records: JsonObject) -> JsonObject:
 
 def upgrade_cells(cells: Sequence[Cell], chat_notepads: Sequence[str]) -> None:
     """Only an answer said which notepads were open. Other cells take those of the next one."""
-    # With no answer to go by, as in an import, any of the chat's notepads could find a cell.
-    notepads = tuple(OpenNotepad(name, read_only=len(chat_notepads) > 1) for name in chat_notepads)
+    notepads = _any_of(chat_notepads)  # for want of an answer, as in an import
     alternates = [each for cell in cells for each in cell.alternates]
     for alternate in alternates:
         alternate.sent.records = upgraded_records(alternate.sent.records)
@@ -39,7 +38,12 @@ def upgrade_cells(cells: Sequence[Cell], chat_notepads: Sequence[str]) -> None:
 
 
 def _recorded_notepads(alternate: Alternate) -> tuple[OpenNotepad, ...]:
-    return tuple(map(OpenNotepad, alternate.sent.records.get("notepad", {}).get("heads", ())))
+    return _any_of([*alternate.sent.records.get("notepad", {}).get("heads", ())])
+
+
+def _any_of(names: Sequence[str]) -> tuple[OpenNotepad, ...]:
+    """Which were writable was not stored, so each goes on finding the cell without the others."""
+    return tuple(OpenNotepad(name, read_only=len(names) > 1) for name in names)
 
 
 def _with_effects(alternate: Alternate) -> Iterator[AssistantMessage | ToolResult]:

@@ -176,12 +176,11 @@ class Notebook:
         """Take on an edited copy of the cells; answers that left or came back are shifted."""
         before = {cell.current.id: cell.current for cell in self.cells}
         after = {cell.current.id: cell.current for cell in cells}
-        known = {each.id for cell in self.cells for each in cell.alternates}
         for alternate in reversed(before.values()):
             if alternate.id not in after:
                 self._shift(alternate, restore=False)
         for alternate in after.values():
-            if alternate.id in known and alternate.id not in before:
+            if alternate.id not in before:
                 self._shift(alternate, restore=True)
         self.claim(each for cell in cells for each in cell.alternates if not each.notepads)
         self._unsaved.removed |= {cell.id for cell in self.cells}

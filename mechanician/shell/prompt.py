@@ -21,6 +21,8 @@ from mechanician.shell.lines import with_paste_escaped
 from mechanician.shell.state import Shell
 from mechanician.text import one_line, well_formed
 
+LONG_PASTE_CHARACTERS = 100  # A shorter one is a name or an address.
+
 _STYLE = {"prompt": "bold ansicyan", "bottom-toolbar": "noreverse ansibrightblack"}
 
 
@@ -65,6 +67,7 @@ class Prompt:
             self._session.bottom_toolbar = toolbar(shell)
         # Here Ctrl-C is a key. As a signal, just as the prompt starts, it would crash the prompt.
         line = well_formed(self._session.prompt(f"{place}> ", handle_sigint=False))
+        shell.line_has_a_long_paste = self._pasted.count(1) > LONG_PASTE_CHARACTERS
         if not line.strip() or self._by_key:
             return line.strip()
         spans = [found.span() for found in re.finditer(b"\1+", self._pasted)]

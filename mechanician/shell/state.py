@@ -26,6 +26,7 @@ class Shell:
         self.view = view_for(self.screen, self.screen)
         self.answering: Cell | None = None
         self.done = self.failed = False
+        self.line_has_a_long_paste = False  # It may be anyone's text, such as a mail.
         approvals = self.chat.ai.approvals
         if approvals.ask is None and at_terminal():
             approvals.ask = self.view.approve
@@ -58,7 +59,8 @@ class Shell:
         return self.cell(number) if number else self.chat.last_answer()
 
     def send(self, text: str, kind: Kind, settings: ChatSettings | None = None) -> None:
-        cell = self.chat.add(text, kind, settings=settings, notation=sys.stdin.isatty())
+        typed, outside = sys.stdin.isatty(), self.line_has_a_long_paste
+        cell = self.chat.add(text, kind, settings=settings, notation=typed, outside=outside)
         self.show_answer(cell, self.chat.answer(cell))
 
     def show_answer(self, cell: Cell, events: Events) -> None:

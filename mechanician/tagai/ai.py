@@ -22,6 +22,7 @@ from mechanician.tagai.models import Models
 from mechanician.tagai.structured import Shape
 from mechanician.tagai.turns import Turns
 from mechanician.text import one_line
+from mechanician.tools.caller import current_caller
 from mechanician.tools.toolbox import Offered, Toolbox, ToolSource
 
 if TYPE_CHECKING:  # What only a turn needs is loaded at the first, or by `warm_up`.
@@ -164,10 +165,14 @@ class TAGAI:
 
     def undo(self) -> list[Receipt | Notice]:
         """Take back the cell that was added last, and the notes that its answer wrote."""
+        undone = self.take_back()
+        return self.sync_memory() if isinstance(undone, Cell) else [*undone]
+
+    def take_back(self) -> Cell | list[Receipt]:
+        """The first half of `undo`, for a caller that wants to know which cell went."""
         self.turns.require_idle()
         self.notebook.catch_up()
-        undone = self.notebook.history.undo()
-        return self.sync_memory() if isinstance(undone, Cell) else [*undone]
+        return self.notebook.history.undo()
 
     def sync_memory(self) -> list[Receipt | Notice]:
         """Make the notes follow changes to the notebook. Every turn starts with this."""
@@ -230,6 +235,11 @@ class TAGAI:
         self, get_cell: Callable[[], Cell], cancellation: Cancellation, shape: Shape | None = None
     ) -> Events:
         """The chat is free again before `Finished`, so that its reader can act on that."""
+        if current_caller().chat_id == self.notebook.id and not current_caller().is_over:
+            raise InputError(
+                "A tool cannot send a message to the chat that is waiting for it. "
+                "Use `extract`, `apply_prompt` or another TAGAI."
+            )
         cell = None
         try:
             with self.turns.taken(cancellation):

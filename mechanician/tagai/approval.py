@@ -1,7 +1,9 @@
 """Puts a call to whoever approves calls, and remembers an "always"."""
 
 import inspect
+import threading
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import Literal, get_args
 
 from mechanician.cancelling import Cancellation
@@ -29,7 +31,10 @@ class Approvals:
                 f"Not run: {reason}, and nobody is there to ask. "
                 "The user can approve it at a terminal or with --yes."
             )
-        decision = _decided(self.ask(call, reason), cancellation)
+        ask = partial(self.ask, call, reason)
+        # A terminal is read in the main thread, where Ctrl-C ends the wait.
+        in_main = threading.current_thread() is threading.main_thread()
+        decision = _decided(ask() if in_main else cancellation.wait_for(ask), cancellation)
         cancellation.check()
         if decision not in get_args(Decision):
             raise InputError(

@@ -22,6 +22,7 @@ class Caller:
     receipts: list[Receipt] = field(default_factory=list)
     notes: list[NoteRef] = field(default_factory=list)  # those that the call read or concerned
     brings_outside: bool = False  # This call's result is outside content, whatever its set says.
+    is_over: bool = False  # Nobody waits for the result any more, or will show its receipts.
 
     def for_one_call(self) -> "Caller":
         return replace(self, receipts=[], notes=[], brings_outside=False)

@@ -57,7 +57,7 @@ class NotepadAITools(AITools):
     def create_note(self, name: str, value: Json, notepad: str | None = None) -> str:
         store = self.notepads.chosen(notepad)[0]
         current_caller().notes.append(NoteRef(name, store.name))
-        if not _report(store.create_note(name, value, _source())):
+        if not _report(store, store.create_note(name, value, _source())):
             return f"The note {quoted(name)} already says that."
         return f"Saved the note {quoted(name)}."
 
@@ -93,11 +93,12 @@ class NotepadAITools(AITools):
 
     def delete_note(self, note_name: str, notepad: str | None = None) -> str:
         store, _ = self._holding(note_name, notepad)[0]
-        _report(store.delete_note(note_name, _source()))
+        _report(store, store.delete_note(note_name, _source()))
         return f"Deleted the note {quoted(note_name)}."
 
     def delete_notepad(self, *, notepad: str | None = None) -> str:
-        wiped = _report(self.notepads.chosen(notepad)[0].delete_notepad(_source()))
+        store = self.notepads.chosen(notepad)[0]
+        wiped = _report(store, store.delete_notepad(_source()))
         return "Deleted every note." if wiped else "There were no notes."
 
     def get_current_datetime(self) -> str:
@@ -189,8 +190,10 @@ class NotepadAITools(AITools):
         return "\n".join(fact_line(self.notepads.fact(store, note)) for store, note in held)
 
 
-def _report(receipts: list[Receipt]) -> bool:
+def _report(store: NotepadStore, receipts: list[Receipt]) -> bool:
     caller = current_caller()
+    if receipts and caller.is_over:  # No change is to go unseen, or escape an undo.
+        store.undo(receipts[0].name or None)
     caller.receipts += [replace(each, outside=caller.read_outside) for each in receipts]
     return bool(receipts)
 

@@ -61,6 +61,7 @@ class RunningCall:
 
     def abandon(self, message: str) -> ToolResult:
         self._stop()
+        self.caller.is_over = True
         effects = replace(self._declared, outside=False)
         return ToolResult(self.call.id, self.call.name, message, True, effects)
 
@@ -86,6 +87,7 @@ class RunningCall:
             self._outcome = _as_text(value), False
         except BaseException as error:  # Even sys.exit() in a tool is only a result.
             self._outcome = _explained(error), True
+        self.caller.is_over = True
         self._done.set()
         self._woken.set()
 

@@ -157,8 +157,11 @@ def test_notes_follow_a_cell_that_is_deleted_in_the_chats_own_file(opened, say):
     say(chat, "Hello")
     before = Path("n.md").read_text()
     say(chat, "I live in Bree", home="Bree")
+    after = Path("n.md").read_text()
     Path("n.md").write_text(before)
     assert "removed home" in mechanician("run", "n.md").stderr and values() == {}
+    Path("n.md").write_text(after)
+    assert "restored home" in mechanician("run", "n.md").stderr
 
 
 def test_a_hang_up_mid_answer_loses_nothing_from_a_file(model, opened):

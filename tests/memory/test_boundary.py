@@ -168,3 +168,11 @@ def test_read_only_beside_an_earlier_file_writes_nothing():
     ai = TAGAI(ScriptedConnector(), NotepadAITools(NotepadFileStore("old", "pads", read_only=True)))
     turn(ai, "Where do I live?")
     assert "Bree" in last_request(ai) and os.listdir("pads") == ["old.json"]  # noqa: PTH208
+
+
+def test_undoing_with_a_copy_open_leaves_the_original():
+    first = kept_ai("a")
+    turn(first, "I live in Bree", note("home", "Bree"))
+    mechanician("notepads", "copy", "a", "b")
+    kept_ai("b", notebook=Archive().load(first.notebook.id)).undo()
+    assert (values("a"), values("b")) == ({"home": "Bree"}, {})

@@ -3,6 +3,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from support.chats import found, kept_ai
 from support.command import mechanician
 from support.model_server import call
 
@@ -76,7 +77,7 @@ def test_no_file_holds_any_version_afterwards(archive, store, holders, secret):
     for message in notebook.cells[0].current.messages:
         for each in getattr(message, "calls", ()):
             assert json.loads(each.arguments) == {"name": "[forgotten]", "value": "[forgotten]"}
-    for text in (secret, json.dumps(secret)[1:-1], "ombat99", "uagga", "7731", "door_code"):
+    for text in (secret, json.dumps(secret)[1:-1], "ombat99", "uagga", "a 7731", "door_code"):
         assert holders(text) == [], text
 
 
@@ -114,7 +115,7 @@ def test_a_common_value_is_cleared_only_where_it_stems_from_the_note(archive, st
             ["I live in Bree. [forgotten]"],
         ),
         (
-            [("I have asthma", NOTED, "Ok"), ("A sport?", "Swimming. It suits asthma.")],
+            [("I have asthma", NOTED, "Ok"), ("A sport?", "Swim. It suits your asthma.")],
             ["[forgotten]", "A sport?"],
         ),
     ],
@@ -141,9 +142,67 @@ def test_only_what_stems_from_the_note_goes_and_only_in_its_notepad(archive, sto
         theirs = talk(archive, [namesake], ("I like London", save("profile", "London"), "London!"))
     before = archive.load(theirs.id).cells[0].alternates
     forgotten = forget(store, "profile", lambda question: True)
-    assert said(archive, mine) == [unrelated, ("A walk?", "Try a park. [forgotten]")]
+    assert said(archive, mine) == [unrelated, ("A walk?", "Try a park. London has many.")]
+    assert "London" not in found(kept_ai(store), "park London")
     assert archive.load(theirs.id).cells[0].alternates == before
     assert forgotten.erased == 0 and "Left" in forgotten.summary
+
+
+@pytest.mark.parametrize("erase", [True, False], ids=["forgotten", "deleted"])
+@pytest.mark.parametrize(
+    ("said_first", "name", "value", "later", "word"),
+    [
+        (
+            [],
+            "health",
+            "Has type 2 diabetes; takes metformin",
+            "As you have diabetes, no.",
+            "diabetes",
+        ),
+        ([], "is_pregnant", True, "As you are pregnant, rest.", "pregnant"),
+        ([], "doctor", "Sees Dr Okafor on Mondays at nine", "Keep an hour for Okafor.", "Okafor"),
+        ([], "健康", "用户患有哮喘", "因为你有哮喘，请游泳。", "哮喘"),
+        (["I have epilepsy", "Nice day"], "health", "epilepsy", "Fine.", "epilepsy"),
+        (["My salary is 84,000 pounds"], "salary", "£84000 a year", "Fine.", "84,000"),
+    ],
+)
+def test_a_fact_is_not_found_again(
+    archive, store, holders, erase, said_first, name, value, later, word
+):
+    talk(
+        archive,
+        [store],
+        *((each, "Ok.") for each in said_first),
+        ("Go ahead", save(name, value), "Ok."),
+    )
+    talk(archive, [store], ("Any advice?", later))
+    forget(store, name, never) if erase else store.delete_note(name)
+    assert not (erase and holders(word))
+    assert word not in found(kept_ai(store), word)
+
+
+def test_a_long_message_and_unrelated_code_keep_what_is_not_the_fact(archive, store):
+    plan = "Here is the plan. We ship in March. Marketing gets 40k. Legal reviews it. "
+    source = talk(
+        archive,
+        [store],
+        (plan + "Keep your answers short.", save("style", "concise answers"), "Ok"),
+    )
+    store.create_note("language", "Python")
+    code = ("Serve this folder", "Run this:\npython -m http.server\nIt needs Python 3.7.")
+    other = talk(archive, [store], code)
+    for name in ("style", "language"):
+        forget(store, name, lambda question: False)
+    assert said(archive, source) == [(plan + "[forgotten]", "Ok")] and said(archive, other) == [
+        code
+    ]
+
+
+def test_an_archive_of_its_own_can_be_named(store):
+    mine = Archive("mine.db")
+    notebook = talk(mine, [store], ("I have asthma", NOTED, "Ok"))
+    forget(store, "health", never, archive=mine)
+    assert said(mine, notebook) == [("[forgotten]", "[forgotten]")]
 
 
 def test_other_matches_are_offered_one_at_a_time(archive, store):

@@ -5,6 +5,7 @@ import gc
 import os
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from pathlib import Path
@@ -17,6 +18,8 @@ from mechanician.connectors import ScriptedConnector, connect, tool_call
 from mechanician.errors import IncompleteAnswerError, InputError
 from mechanician.events import Finished, TextDelta, Waiting
 from mechanician.notebook import Archive, Status
+from mechanician.notepads import open_notepad
+from mechanician.tools.notepad import NotepadAITools
 
 NEVER = 30  # seconds; a wait that has to be cut short, not a limit on speed
 
@@ -172,3 +175,45 @@ def test_the_library_changes_nothing_in_its_process(model):
     with TAGAI(connect()) as ai:
         ai.submit_prompt("Hello")
     assert before == (dict(os.environ), gc.isenabled(), gc.get_threshold(), gc.get_freeze_count())
+
+
+def test_waiting_messages_keep_their_order():
+    ai, go = TAGAI(ScriptedConnector()), threading.Event()
+    ai.ai_connector.steps = [lambda request: go.wait(NEVER) and "Ok."] * 5
+    with ThreadPoolExecutor(5) as pool:
+        for number in range(5):
+            pool.submit(ai.submit_prompt, str(number))
+            while not ai.notebook.cells or len(ai.turns._waiting) < number:
+                time.sleep(0.001)
+        go.set()
+    assert [cell.current.text for cell in ai.notebook.cells] == list("01234")
+
+
+def test_no_way_of_asking_twice_hangs():
+    def again() -> str:
+        """Ask again."""
+        return ai.submit_prompt("Inner")
+
+    ai = TAGAI(ScriptedConnector([tool_call("again"), "Done.", "Next."]), again)
+    ai.submit_prompt("Outer")
+    assert "another TAGAI" in last_result(ai)
+    half_read = ai.stream("Left")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(next, half_read)
+        assert "still being read" in str(pool.submit(ai.submit_prompt, "Second").exception())
+    assert ai.submit_prompt("After its thread has ended") == "Next."
+
+
+def test_a_note_that_is_written_after_a_cancel_is_taken_back():
+    class Slow(NotepadAITools):
+        def create_note(self, name, value):
+            ai.cancel()
+            go.wait(NEVER)
+            super().create_note(name, value)
+            done.set()
+
+    go, done, store = threading.Event(), threading.Event(), open_notepad()
+    ai = TAGAI(ScriptedConnector([tool_call("create_note", name="a", value=1)]), Slow(store))
+    list(ai.stream("Note it"))
+    go.set()
+    assert done.wait(NEVER) and store.list_notes() == []

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
+from mechanician.errors import InputError
 from mechanician.events import Receipt
 from mechanician.notebook.archive import Archive
 from mechanician.notebook.boundary import Boundary
@@ -50,8 +51,9 @@ def forget(
     notebook: Notebook | None = None,
     *,
     one_by_one: Agrees | None = None,
+    archive: Archive | None = None,
 ) -> Forgotten:
-    """`notebook` is the open chat, which is cleaned in memory too.
+    """`notebook` is the open chat, which is cleaned in memory too. `archive` is by default its own.
 
     `agrees` is asked whether to erase all other sure matches, and `one_by_one` about the rest.
     """
@@ -59,7 +61,7 @@ def forget(
     store.require_writable()
     entries = store.history(name)
     subject = Subject(store.name, Boundary.of([store]).keys, name, [e for e in entries if e.name])
-    with _chats(notebook, subject.keys, subject.chat_ids) as chats:
+    with _chats(notebook, archive, subject.keys, subject.chat_ids) as chats:
         if not entries:
             return Forgotten(store.forget(name), was_resumed=chats.archive.scrub())
         sweep = NoteSweep(chats, subject)
@@ -76,9 +78,13 @@ def forget_text(
     stores: Sequence[NotepadStore], text: str, agrees: Agrees, notebook: Notebook | None = None
 ) -> Forgotten:
     """Erase some words from the chats of these notepads. Notes that have them are only named."""
-    with _chats(notebook, Boundary.of(stores).keys) as chats:
+    with _chats(notebook, None, Boundary.of(stores).keys) as chats:
         sweep = Sweep(chats)
-        sweep.mentions.add(text)
+        if not sweep.mentions.add(text):
+            raise InputError(
+                f"There is no note named {one_line(text)!r}, and as text it is too short or too "
+                "common to erase everywhere. Give more of the sentence."
+            )
         found = sweep.matches()
         if chosen := _chosen(found, agrees, None):
             sweep.erase(chosen)
@@ -94,9 +100,12 @@ def forget_text(
 
 @contextmanager
 def _chats(
-    notebook: Notebook | None, keys: Set[str], chat_ids: Set[str] = frozenset()
+    notebook: Notebook | None,
+    archive: Archive | None,
+    keys: Set[str],
+    chat_ids: Set[str] = frozenset(),
 ) -> Iterator[Chats]:
-    saver = notebook and notebook.saver
+    saver = archive or (notebook and notebook.saver)
     if notebook:
         notebook.catch_up()
     with closing(Archive(saver.path if isinstance(saver, Archive) else None)) as archive:

@@ -11,9 +11,10 @@ from mechanician.notebook.context import transcript
 from mechanician.notebook.forgetting.mentions import Mentions
 from mechanician.notebook.forgetting.subject import Subject
 from mechanician.notebook.forgetting.traces import Traces
-from mechanician.notebook.forgetting.wording import content_terms, sentences, value_terms
+from mechanician.notebook.forgetting.wording import content_terms, value_terms
 from mechanician.notebook.notebook import Notebook
 from mechanician.notepads import NotepadStore
+from mechanician.recall.words import spaced
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +34,13 @@ class DeletedNotes:
         for deleted in (each for store in self._stores.values() for each in _deleted_notes(store)):
             for chat_id in deleted.subject.chat_ids:
                 self._by_chat.setdefault(chat_id, []).append(deleted)
-            for term in value_terms(deleted.subject.values):
+            for term in value_terms([deleted.subject.values, spaced(deleted.subject.name)]):
                 self._by_term.setdefault(term, []).append(deleted)
 
     def are_in(self, cell: Cell, chat_id: str) -> bool:
         return (
-            cell.id in self._cells_that_stem_from_them(chat_id)
+            cell.current.withheld
+            or cell.id in self._cells_that_stem_from_them(chat_id)
             or self._are_repeated_in(cell)
             or self._wrote_one_that_is_gone(cell)
         )
@@ -60,22 +62,21 @@ class DeletedNotes:
                 traces = Traces(deleted.subject, cells, Mentions())
                 for cell in cells:
                     before, after = cell.current, traces.cleared(cell)[cell.showing]
-                    if (before.text, before.answer) != (after.text, after.answer):
+                    if after.withheld or (before.text, before.answer) != (after.text, after.answer):
                         found.add(cell.id)
             self._traced[chat_id] = found
         return self._traced.get(chat_id, set())
 
     def _are_repeated_in(self, cell: Cell) -> bool:
         """What the user says again after a deletion is new."""
-        text, alternate = transcript(cell) if self._by_term else "", cell.current
+        alternate = cell.current
+        parts = [transcript(cell), *(call.arguments for call in alternate.calls)]
+        text = " ".join(parts) if self._by_term else ""
         said_at = datetime.fromisoformat(alternate.created_at).astimezone()
         for deleted in {each for t in content_terms(text) for each in self._by_term.get(t, ())}:
-            subject = deleted.subject
-            if said_at <= deleted.at and subject.covers(alternate.notepads):
-                is_quoted = any(each.is_sure for each in subject.mentions.found_in(text))
-                gists = replace(subject.gists, names=set())
-                if is_quoted or any(map(gists.are_in, sentences(text))):
-                    return True
+            was_there = said_at <= deleted.at and deleted.subject.covers(alternate.notepads)
+            if was_there and deleted.subject.may_show_in(cell):
+                return True
         return False
 
 

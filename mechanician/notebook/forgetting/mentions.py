@@ -53,10 +53,11 @@ class Mentions:
                 if _is_code(word):
                     self.add(word, is_sure=not is_list or _is_long_code(word))
 
-    def add(self, phrase: str, is_sure: bool = True) -> None:
+    def add(self, phrase: str, is_sure: bool = True) -> bool:
+        """Returns False if it is too short or too common to look for."""
         words = [word for word, _ in _words(phrase)]
         if not _is_telling(words):
-            return
+            return False
         for start in range(0, len(words), MAX_PHRASE_WORDS):
             node = self._root
             for word in words[max(min(start, len(words) - MAX_PHRASE_WORDS), 0) :][
@@ -64,6 +65,7 @@ class Mentions:
             ]:
                 node = node.following.setdefault(word, _Node())
             node.is_sure = node.is_sure or is_sure
+        return True
 
     def found_in(self, text: str) -> list[Mention]:
         return [mention for mention, _, _ in self._find(text)]

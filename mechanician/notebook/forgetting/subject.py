@@ -7,16 +7,22 @@ from functools import cached_property
 from mechanician.messages import Json, NoteRef
 from mechanician.notebook.boundary import OpenNotepad
 from mechanician.notebook.cells import Alternate, Cell
+from mechanician.notebook.context import input_text
 from mechanician.notebook.forgetting.mentions import GONE, Mentions, leaves, parsed
 from mechanician.notebook.forgetting.wording import (
     Gists,
     content_terms,
     grounds,
     holds_most,
-    unexplained,
+    likely_grounds,
+    sentences,
+    sharing,
     value_terms,
 )
 from mechanician.notepads import Action, Entry
+from mechanician.recall.words import spaced
+
+LOOK_BACK = 20  # cells in which to look for the words of a note that was written later
 
 CLEARED = NoteRef(GONE)  # in place of a reference that was erased
 
@@ -49,6 +55,8 @@ class Subject:
         gists = Gists()
         for value in self.values:
             gists.add_value(value)
+            if not value_terms(value):  # With `true` or `yes`, the name is the fact.
+                gists.add(content_terms(spaced(self.name)))
         return gists
 
     def covers(self, notepads: Sequence[OpenNotepad]) -> bool:
@@ -66,6 +74,17 @@ class Subject:
             return reference.notepad in ("", self.notepad)
         named = [each for each in alternate.notepads if each.name == reference.notepad]
         return self.covers(named if reference.notepad else alternate.notepads[:1])
+
+    def may_show_in(self, cell: Cell) -> bool:
+        """With no chat to go by. It errs towards yes, so use it only to hold a cell back."""
+        alternate, question = cell.current, input_text(cell)
+        quotes = self.mentions.found_in(f"{question}\n{alternate.answer}")
+        return (
+            bool(self.calls_in(alternate))
+            or any(each.is_sure for each in quotes)
+            or any(map(self.gists.are_in, sentences(question)))
+            or self.gists.share_a_word_with(alternate.answer, content_terms(question))
+        )
 
     def was_in_view(self, alternate: Alternate) -> bool:
         return not self._version_ids.isdisjoint(leaves(alternate.sent.records))
@@ -97,26 +116,31 @@ class Subject:
         for index, cell in enumerate(cells):
             for alternate in cell.alternates:
                 for value in self.written_in(alternate):
-                    yield from self._origin(value, alternate, cell, cells[max(index - 1, 0)])
+                    yield from self._origin(value, alternate, cells, index)
 
     def _origin(
-        self, value: Json, alternate: Alternate, cell: Cell, previous: Cell
+        self, value: Json, alternate: Alternate, cells: Sequence[Cell], index: int
     ) -> Iterator[tuple[Cell, list[str]]]:
-        text = alternate.text
-        if said := grounds(value, text):
-            yield cell, said
-            return
-        ours = self.calls_in(alternate)
-        others = [parsed(call.arguments) for call in alternate.calls if call.id not in ours]
-        before = previous.current if self.reaches(previous.current) else alternate
-        if said := grounds(value, before.text):  # as after "remember that"
-            yield previous, said
-        elif not content_terms(text):
-            yield previous, unexplained(before.text, others) if before is not alternate else []
+        cell, text = cells[index], alternate.text
+        above = [c for c in cells[max(index - LOOK_BACK, 0) : index] if self.reaches(c.current)]
+        for each, words in [(cell, text), *((c, c.current.text) for c in reversed(above))]:
+            if said := grounds(value, words):
+                yield from [(cell, []), (each, said)]
+                return
         material = [each.text for each in alternate.attachments]
         material += [each.content for each in alternate.results if each.effects.outside]
-        is_taken_from_elsewhere = holds_most(content_terms(" ".join(material)), value_terms(value))
-        yield cell, [] if said or is_taken_from_elsewhere else unexplained(text, others)
+        if holds_most(content_terms(" ".join(material)), value_terms(value)):
+            yield cell, []
+            return
+        ours, terms = self.calls_in(alternate), value_terms([value, spaced(self.name)])
+        others = [parsed(call.arguments) for call in alternate.calls if call.id not in ours]
+        yield cell, likely_grounds(terms, text, others)
+        if above and not content_terms(text):  # "Yes, please."
+            yield above[-1], likely_grounds(terms, above[-1].current.text, others)
+        elif (
+            above and not sharing(terms, text) and (said := sharing(terms, above[-1].current.text))
+        ):
+            yield above[-1], said
 
     @cached_property
     def _versions(self) -> list[Entry]:

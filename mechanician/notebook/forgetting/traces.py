@@ -7,10 +7,21 @@ from dataclasses import replace
 from mechanician.events import Receipt
 from mechanician.messages import AssistantMessage, NoteRef, ToolCall, ToolResult
 from mechanician.notebook.cells import Alternate, Cell
-from mechanician.notebook.forgetting.mentions import GONE, Mentions, edited_arguments, parsed
+from mechanician.notebook.forgetting.mentions import (
+    GONE,
+    Mention,
+    Mentions,
+    edited_arguments,
+    parsed,
+)
 from mechanician.notebook.forgetting.rewriting import Message, with_input
 from mechanician.notebook.forgetting.subject import CLEARED, Subject
-from mechanician.notebook.forgetting.wording import content_terms, sentences, without_sentences
+from mechanician.notebook.forgetting.wording import (
+    Gists,
+    content_terms,
+    sentences,
+    without_sentences,
+)
 
 
 class Traces:
@@ -22,8 +33,9 @@ class Traces:
         self._origins: dict[str, set[str]] = {}
         for cell, said in subject.origins(cells):
             self._origins.setdefault(cell.id, set()).update(said)
-        self._gists = subject.gists.copy()
+        self._gists = Gists(subject.gists)
         self._is_known = False  # The model has had the note, or the words that it came from.
+        self._is_at_origin = False  # There, none of its words is a coincidence.
         self._typed: set[str] = set()  # terms that the user gave the model anyway
 
     def cleared(self, cell: Cell) -> list[Alternate]:
@@ -53,8 +65,15 @@ class Traces:
         is_all_gone = is_about_it and set(sentences(cleared.text)) == {GONE}
         whole = is_all_gone or self._was_asked_for(alternate)
         writes = {each.call_id for each in alternate.results if each.effects.wrote}
+        self._is_at_origin = is_about_it
         messages = [self._answer(each, whole, writes) for each in messages]
-        return replace(cleared, messages=messages, receipts=dict(self._other_receipts(alternate)))
+        cleared = replace(cleared, messages=messages, receipts=dict(self._receipts(alternate)))
+        # What only may stem from the note stays for the user, and out of the model's reach.
+        was_reworded = said is not None and not any(map(self._gives_it_away, said))
+        cleared.withheld |= was_reworded or self._gists.share_a_word_with(
+            cleared.answer, self._typed
+        )
+        return cleared
 
     def _without_words(self, alternate: Alternate, said: set[str]) -> Alternate:
         def edit(text: str) -> str:
@@ -111,20 +130,31 @@ class Traces:
         return AssistantMessage(text, calls)
 
     def _call(self, call: ToolCall) -> ToolCall:
-        return replace(call, arguments=edited_arguments(call.arguments, self._reworded))
+        return replace(call, arguments=edited_arguments(call.arguments, self._argument))
 
     def _reworded(self, text: str) -> str:
         """What the model wrote, without the sentences that tell the fact."""
-        rest = without_sentences(text, lambda each: self._gists.are_in(each, self._typed))
-        return self._echoless(rest)
+        return self._echoless(without_sentences(text, self._tells), not self._is_at_origin)
 
-    def _echoless(self, text: str) -> str:
-        """Without what the model can have had only from the note."""
-        return self._subject.mentions.erased(
-            text, lambda mention: not content_terms(mention.text) <= self._typed
-        )
+    def _tells(self, sentence: str) -> bool:
+        if self._is_at_origin and self._gists.are_in(sentence):
+            return True
+        return self._gists.are_told_by(sentence, self._typed)
 
-    def _other_receipts(self, alternate: Alternate) -> Iterator[tuple[str, list[Receipt]]]:
+    def _argument(self, text: str) -> str:
+        is_echo = len(sentences(text)) == 1 and not content_terms(text) <= self._typed
+        return GONE if is_echo and self._gists.are_in(text) else self._reworded(text)
+
+    def _echoless(self, text: str, in_prose: bool = False) -> str:
+        """Without what the model can have had only from the note. Prose may use any plain word."""
+
+        def is_echo(mention: Mention) -> bool:
+            is_plain = in_prose and mention.text.isalpha() and mention.text.isascii()
+            return not (is_plain or content_terms(mention.text) <= self._typed)
+
+        return self._subject.mentions.erased(text, is_echo)
+
+    def _receipts(self, alternate: Alternate) -> Iterator[tuple[str, list[Receipt]]]:
         for call_id, receipts in alternate.receipts.items():
             kept = [
                 each

@@ -1,17 +1,21 @@
 """Whether a sentence says what a note says, and which sentences a note came from."""
 
 import re
-from collections.abc import Callable, Iterable, Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Set
 
 from mechanician.messages import Json
 from mechanician.notebook.forgetting.mentions import GONE, leaves
 from mechanician.recall.words import spaced, telling_terms
 
 MAX_GIST_TERMS = 12  # One sentence would hardly hold half of more.
+SHORT_MESSAGE_SENTENCES = 3
 
 _SENTENCE = re.compile(r"(?=\S)(?:[^.!?。！？\n]|[.!?](?=\S))++[.!?。！？]*")
 _CLAUSE_BREAK = re.compile(r"[,;:，；] ?| (?:and|but|so|because) ")
+# As in "since you have", "your" and their like; not the "you can" of any advice.
+_ABOUT_THE_USER = (
+    r"(?i)\byour\b|\byou(?:['’](?:re|ve)| (?:are|were|have|had|live|take|said|told))\b|[你您]"
+)
 # Words with which a user asks for a note, and a model confirms it.
 _ABOUT_NOTING = telling_terms(
     "remember note noted save keep mind forget delete remove please thanks yes ok okay sure user "
@@ -39,39 +43,52 @@ def holds_most(terms: Set[str], of: Set[str]) -> bool:
     return 2 * len(terms & of) > len(of)
 
 
-@dataclass
 class Gists:
     """Ways of putting one fact, each as its few telling words."""
 
-    sets: set[frozenset[str]] = field(default_factory=set)
-    names: set[str] = field(default_factory=set)  # Each gives the fact away by itself.
+    def __init__(self, inherited: "Gists | None" = None) -> None:
+        self._inherited = inherited
+        self._by_term: dict[str, set[frozenset[str]]] = {}
+        self._names: set[str] = set(inherited._names if inherited else ())  # Each gives it away.
 
     def add_value(self, value: Json) -> None:
-        self.add(value_terms(value))
-        for leaf in leaves(value):
-            words = re.findall(r"\w{3,}", leaf)
-            # Any word may have a capital at the start of a sentence.
-            named = words if len(words) == 1 else re.findall(r"(?<=[\w,] )[A-Z]\w{2,}", leaf)
-            self.names |= content_terms(" ".join(w for w in named if not w.islower()))
+        for part in (value, *leaves(value)) if isinstance(value, list) else (value,):
+            self.add(value_terms(part))
+        for leaf in leaves(value):  # Any word may have a capital at the start.
+            self._names |= content_terms(" ".join(re.findall(r"(?<=\w )[A-Z]\w{2,}", leaf)))
 
     def add_said(self, said: Iterable[str]) -> None:
         for clause in clauses(said):
             self.add(content_terms(clause))
 
     def add(self, terms: Set[str]) -> None:
-        if 0 < len(terms) <= MAX_GIST_TERMS:
-            self.sets.add(frozenset(terms))
+        for term in terms if len(terms) <= MAX_GIST_TERMS else ():
+            self._by_term.setdefault(term, set()).add(frozenset(terms))
 
-    def copy(self) -> "Gists":
-        return Gists(set(self.sets), set(self.names))
+    def are_in(self, sentence: str) -> bool:
+        terms = content_terms(sentence)
+        return bool(terms & self._names) or any(holds_most(terms, g) for g in self._with(terms))
 
-    def are_in(self, sentence: str, known_anyway: Set[str] = frozenset()) -> bool:
-        """`known_anyway` has the terms that the writer had from elsewhere."""
+    def are_told_by(self, sentence: str, known_anyway: Set[str]) -> bool:
+        """Whether a model's sentence is sure to stem from the fact, and is no coincidence.
+
+        One word is enough in a sentence about the user. `known_anyway` are words that they gave.
+        """
         terms = content_terms(sentence)
         new = terms - known_anyway
-        return bool(new & self.names) or any(
-            new & gist and holds_most(terms, gist) for gist in self.sets
-        )
+        if new & self._names:
+            return True
+        is_about_user = re.search(_ABOUT_THE_USER, sentence) is not None
+        return any(is_about_user or (len(g) > 1 and holds_most(terms, g)) for g in self._with(new))
+
+    def share_a_word_with(self, text: str, known_anyway: Set[str]) -> bool:
+        return any(self._with(content_terms(text) - known_anyway))
+
+    def _with(self, terms: Set[str]) -> Iterator[frozenset[str]]:
+        for term in terms:
+            yield from self._by_term.get(term, ())
+        if self._inherited:
+            yield from self._inherited._with(terms)
 
 
 def clauses(said: Iterable[str]) -> list[str]:
@@ -91,12 +108,20 @@ def grounds(value: Json, text: str) -> list[str]:
     return whole or [sentence for sentence, shared in found.items() if shared]
 
 
-def unexplained(text: str, other_notes: Iterable[Json]) -> list[str]:
-    """The sentences that other notes from the same message do not account for."""
+def sharing(terms: Set[str], text: str) -> list[str]:
+    return [each for each in sentences(text) if content_terms(each) & terms]
+
+
+def likely_grounds(terms: Set[str], text: str, other_notes: Iterable[Json]) -> list[str]:
+    """For a note in other words than the message: the sentences that it may have come from."""
     known = content_terms(spaced(" ".join(leaves(list(other_notes)))))
 
     def is_explained(sentence: str) -> bool:
-        terms = content_terms(sentence)
-        return bool(terms & known) and len(terms - known) <= 1
+        own = content_terms(sentence)
+        return bool(own & known) and len(own - known) <= 1
 
-    return [each for each in sentences(text) if not is_explained(each)] or sentences(text)
+    rest = [each for each in sentences(text) if not is_explained(each)] or sentences(text)
+    if len(rest) <= SHORT_MESSAGE_SENTENCES:
+        return rest
+    personal = [each for each in rest if re.search(r"\b(I|[Mm]y|me)\b", each)]
+    return sharing(terms, "\n".join(rest)) or personal

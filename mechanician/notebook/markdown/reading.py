@@ -35,6 +35,7 @@ KEPT: dict[str, type] = {
     "sent": dict,
     "notepads": list,
     "outside": bool,
+    "withheld": bool,
     "receipts": dict,
 }
 _HEADER: dict[str, type] = {
