@@ -26,6 +26,7 @@ class Forgotten:
     mentions: int = 0  # other matches, in chats and in the input history
     erased: int = 0  # of those
     cells: int = 0  # that held the note, the words that it came from, or an answer made with it
+    withheld: int = 0  # cells that only may tell it; they stay, out of the model's reach
     was_resumed: bool = False  # The note was gone, but an earlier attempt had left bytes behind.
 
     @property
@@ -39,6 +40,8 @@ class Forgotten:
         parts = [f"Erased {count(self.erased, 'mention')} {where}."] if self.erased else []
         if self.cells:
             parts.append(f"Cleared what stems from the note in {count(self.cells, 'cell')}.")
+        if self.withheld:
+            parts.append(f"The model can no longer find {count(self.withheld, 'related cell')}.")
         if left := self.mentions - self.erased:
             parts.append(f"Left {count(left, 'mention')} {where}; /forget TEXT erases any text.")
         return " ".join(parts)
@@ -71,7 +74,8 @@ def forget(
         sweep.erase(chosen)
         receipts = store.forget(name) + _copies(chats, store.name, name)
         chats.tell_open_chats()  # One may have begun an answer with the note meanwhile.
-    return Forgotten(receipts, len(found), _among(found, chosen), len(sweep.cleared_cells))
+    cells, withheld = len(sweep.cleared_cells), len(sweep.withheld_cells)
+    return Forgotten(receipts, len(found), _among(found, chosen), cells, withheld)
 
 
 def forget_text(

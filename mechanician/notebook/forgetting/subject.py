@@ -137,10 +137,10 @@ class Subject:
         yield cell, likely_grounds(terms, text, others)
         if above and not content_terms(text):  # "Yes, please."
             yield above[-1], likely_grounds(terms, above[-1].current.text, others)
-        elif (
-            above and not sharing(terms, text) and (said := sharing(terms, above[-1].current.text))
-        ):
-            yield above[-1], said
+        if not sharing(terms, text):
+            for earlier in above:  # One word in common may be chance, unless it was just said.
+                if said := sharing(terms, earlier.current.text, 1 if earlier is above[-1] else 2):
+                    yield earlier, said
 
     @cached_property
     def _versions(self) -> list[Entry]:

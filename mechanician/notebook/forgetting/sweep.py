@@ -69,6 +69,7 @@ class NoteSweep(Sweep):
     def __init__(self, chats: Chats, subject: Subject) -> None:
         super().__init__(chats)
         self.cleared_cells: set[tuple[str, str]] = set()
+        self.withheld_cells: set[tuple[str, str]] = set()
         self._subject = subject
         naming_it = chats.each(holding=json.dumps(subject.name))
         origins = (each for chat in naming_it for each in subject.origins(chat.cells))
@@ -96,6 +97,8 @@ class NoteSweep(Sweep):
         for cell, alternates in zip(chat.cells, cleared, strict=True):
             if cell.alternates != alternates and _words(cell.alternates) != _words(alternates):
                 self.cleared_cells.add((chat.id, cell.id))
+            elif alternates[cell.showing].withheld and not cell.current.withheld:
+                self.withheld_cells.add((chat.id, cell.id))
         return cleared
 
     def _cleared_input(self, line: str, chat_id: str) -> str:

@@ -60,7 +60,8 @@ class Traces:
         )
         if not self._is_known:
             self._typed |= content_terms(alternate.text)
-            return alternate
+            may_have_led_to_it = self._origins and self._gists.share_a_word_with(alternate.text)
+            return replace(alternate, withheld=True) if may_have_led_to_it else alternate
         self._typed |= content_terms(cleared.text)
         is_all_gone = is_about_it and set(sentences(cleared.text)) == {GONE}
         whole = is_all_gone or self._was_asked_for(alternate)

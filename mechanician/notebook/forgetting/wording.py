@@ -81,7 +81,7 @@ class Gists:
         is_about_user = re.search(_ABOUT_THE_USER, sentence) is not None
         return any(is_about_user or (len(g) > 1 and holds_most(terms, g)) for g in self._with(new))
 
-    def share_a_word_with(self, text: str, known_anyway: Set[str]) -> bool:
+    def share_a_word_with(self, text: str, known_anyway: Set[str] = frozenset()) -> bool:
         return any(self._with(content_terms(text) - known_anyway))
 
     def _with(self, terms: Set[str]) -> Iterator[frozenset[str]]:
@@ -108,8 +108,8 @@ def grounds(value: Json, text: str) -> list[str]:
     return whole or [sentence for sentence, shared in found.items() if shared]
 
 
-def sharing(terms: Set[str], text: str) -> list[str]:
-    return [each for each in sentences(text) if content_terms(each) & terms]
+def sharing(terms: Set[str], text: str, least: int = 1) -> list[str]:
+    return [each for each in sentences(text) if len(content_terms(each) & terms) >= least]
 
 
 def likely_grounds(terms: Set[str], text: str, other_notes: Iterable[Json]) -> list[str]:
@@ -123,5 +123,5 @@ def likely_grounds(terms: Set[str], text: str, other_notes: Iterable[Json]) -> l
     rest = [each for each in sentences(text) if not is_explained(each)] or sentences(text)
     if len(rest) <= SHORT_MESSAGE_SENTENCES:
         return rest
-    personal = [each for each in rest if re.search(r"\b(I|[Mm]y|me)\b", each)]
+    personal = [each for each in rest if re.search(r"\bI\b", each)]
     return sharing(terms, "\n".join(rest)) or personal
