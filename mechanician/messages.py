@@ -23,6 +23,10 @@ class Fact:
     notepad: str = ""  # set when several notepads are open
     outside: bool = False  # written with outside content in the context
     deleted: bool = False
+    remark: str = ""  # such as "lasting" or "due 2027-03-01"
+    labels: tuple[str, ...] = ()  # for each item of a list, its own dates
+    is_cut: bool = False  # Only a part of it is shown.
+    is_said: bool = False  # It is no note, but the user's words in the chat with the id `name`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,7 @@ class Snapshot:
     facts: tuple[Fact, ...] = ()
     omitted: int = 0
     notepads: tuple[str, ...] = ()  # a line for each, on what belongs in it
+    names: tuple[str, ...] = ()  # of some of those that are not shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +70,7 @@ class NoteRef:
     name: str = ""  # empty if the call was on notes, but named none
     notepad: str = ""  # empty for whichever was open
     line: int | None = None
+    version: str = ""  # that the model knows in full once it has read this
 
 
 @dataclass(frozen=True, slots=True)

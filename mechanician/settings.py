@@ -48,6 +48,7 @@ class Settings:
     context_tokens: int | None = _setting(
         int, "a whole number, at least 1000", fits=lambda n: n >= 1000
     )
+    note_tokens: int | None = _setting(int, "a whole number, at least 100", fits=lambda n: n >= 100)
     notepads: list[str] = _setting(list, "a list of one or more names", lambda: ["default"], len)
     read_only_notepads: list[str] = _setting(list, "a list of names", list)
     confirm_notes: bool = _setting(bool, "true or false", bool)

@@ -7,7 +7,6 @@ from mechanician.backup.notepads import SavedNotepad
 from mechanician.notebook.boundary import OpenNotepad
 from mechanician.notebook.cells import Alternate, Cell
 from mechanician.notebook.digests import result_digest
-from mechanician.notebook.forgetting.mentions import Mentions
 from mechanician.notebook.forgetting.subject import Subject
 from mechanician.notebook.forgetting.traces import Traces
 from mechanician.notepads import Action, Entry
@@ -26,7 +25,7 @@ class Forgotten:
         """Those of a chat that forgetting would have changed or offered to."""
         found = set()
         for note in self._notes:
-            traces = Traces(note, cells, Mentions())
+            traces = Traces(note, cells)
             for cell in cells:
                 for old, new in zip(cell.alternates, traces.cleared(cell), strict=True):
                     old.withheld |= new.withheld

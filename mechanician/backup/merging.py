@@ -82,7 +82,7 @@ class _Walk:
                     yield Entry(Action.DELETE, name, source=RESTORE, id=_id_from(wipe.id, name))
 
     def _overrides(self, entry: Entry, subject: str) -> bool:
-        if entry.id not in self._rank:
+        if entry.id not in self._rank or entry.action is Action.EDIT:  # Edits combine.
             return False
         if subject == _EVERY_NOTE:
             return any(held.name and self._outlives(held, entry) for held in self.standing.values())
@@ -103,7 +103,7 @@ class _Walk:
             self.standing = {key: held for key, held in self.standing.items() if not held.name}
         elif entry.action is Action.DELETE:
             self.standing.pop(subject, None)
-        elif entry.action in (Action.SET, Action.DESCRIBE):
+        elif entry.action in (Action.SET, Action.EDIT, Action.DESCRIBE):
             self.standing[subject] = entry
 
 

@@ -8,7 +8,7 @@ from mechanician.errors import MechanicianError
 from mechanician.messages import JsonObject
 from mechanician.notepads import Action, Entry, NotepadStore
 from mechanician.notepads.notes import checked_notepad_name
-from mechanician.notepads.view import note_from
+from mechanician.notepads.state import note_from
 
 
 @dataclass
@@ -47,6 +47,7 @@ def _checked(entry: Entry) -> Entry:
     optional = (each or "" for each in (entry.batch, source.chat_id, source.alternate_id))
     require(str, entry.id, entry.name, *entry.targets, *optional)
     require(int, entry.closes)
+    require(dict, entry.traits, *([entry.value] if entry.action is Action.EDIT else []))
     for moment in (entry.at, note_from(entry, entry.at, False).updated_at):
         datetime.fromisoformat(moment)
     return entry

@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -22,7 +23,8 @@ from mechanician.cli.terminal import (
 from mechanician.errors import InputError
 from mechanician.events import Receipt
 from mechanician.notepads import Action, Entry, Note, NotepadStore, open_notepad
-from mechanician.notepads.notes import normal_name, value_text
+from mechanician.notepads.display import about, change_text, item_line, when
+from mechanician.notepads.notes import is_list, normal_name, value_text
 from mechanician.settings import Settings
 from mechanician.text import count, local_minute, one_line, printable
 
@@ -38,6 +40,8 @@ Notepad = Annotated[
 ]
 NoteName = Annotated[str, Argument(autocompletion=completers.notes)]
 AnyNoteName = Annotated[str | None, Argument(autocompletion=completers.notes)]
+Items = Annotated[tuple[str, ...], Argument(metavar="ITEM")]
+Due = Annotated[str | None, Option(metavar="DAY", help="Such as 2027-03-25, tomorrow or friday.")]
 File = Annotated[Path, Argument(dir_okay=False)]
 Format = Annotated[
     Literal["jsonl", "markdown", "json"] | None,
@@ -59,6 +63,17 @@ def existing(store: NotepadStore) -> NotepadStore:
     if not store.exists():
         raise InputError(f"There is no notepad {store.name!r}. See: mechanician notepads list")
     return store
+
+
+@dataclass
+class Deadline:
+    due: str
+    name: str
+    text: str
+
+    def __str__(self) -> str:
+        what = f"{one_line(self.name)}: {one_line(self.text, 200)}"
+        return f"{self.due}  {when(self.due, _today()):12}  {what}"
 
 
 class Session:
@@ -113,15 +128,19 @@ def subcommand(name: str) -> Callable[[Command], Command]:
 def note_line(note: Note) -> str:
     text = value_text(note.value)
     shown = one_line(text, 200) if sys.stdout.isatty() else " ".join(text.split())
-    pinned = " (pinned)" if note.pinned else ""
+    marks = ", ".join(filter(None, ["pinned" if note.pinned else "", about(note, _today())]))
     outside = " (written after reading outside content)" if note.source.outside else ""
-    return f"{' '.join(note.name.split())}{pinned}: {shown}{outside}"
+    return f"{' '.join(note.name.split())}{marks and f' ({marks})'}: {shown}{outside}"
+
+
+def _today() -> str:
+    return date.today().isoformat()
 
 
 def entry_line(entry: Entry) -> str:
     subject = one_line(entry.name)
-    if entry.action in (Action.SET, Action.DESCRIBE):
-        subject = f"{subject}: {one_line(value_text(entry.value), 200)}".removeprefix(": ")
+    if entry.action in (Action.SET, Action.EDIT, Action.DESCRIBE):
+        subject = f"{subject}: {one_line(change_text(entry), 200)}".removeprefix(": ")
     elif entry.targets and entry.action is not Action.FORGET:
         subject = entry.targets[0][:8]
     source = entry.source
@@ -145,10 +164,12 @@ def list_notes(session: Session) -> None:
 
 @subcommand("show")
 def show(session: Session, name: NoteName) -> None:
-    """Print a note's value."""
+    """Print a note's value. At a terminal, a list's items come with their dates."""
     note = session.note(name)
     if session.as_json:
         say_json(asdict(note))
+    elif note.items and sys.stdout.isatty():
+        say("\n".join(map(item_line, note.items)))
     else:
         say(value_text(note.value))
 
@@ -161,10 +182,50 @@ def set_note(
     parse: Annotated[
         bool, Option("--parse", help="Read VALUE as JSON instead of as text.")
     ] = False,
+    lasting: Annotated[bool, Option("--lasting", help="Keep it in the model's view.")] = False,
+    not_lasting: Annotated[bool, Option("--not-lasting", help="Take that mark away.")] = False,
+    due: Due = None,
+    until: Annotated[str | None, Option(metavar="DAY", help="The last day it is true.")] = None,
 ) -> None:
     """Write a note. Put -- before a value that starts with a dash."""
     parsed = files.parse_json(value, "VALUE") if parse else value
-    session.report(session.store.create_note(name, parsed))
+    mark = lasting if lasting or not_lasting else None
+    session.report(session.store.create_note(name, parsed, lasting=mark, due=due, until=until))
+
+
+@subcommand("add")
+def add(session: Session, name: NoteName, items: Items, due: Due = None) -> None:
+    """Add items to a list, which is created if need be."""
+    session.report(session.store.edit_note(name, add=items, due=due))
+
+
+@subcommand("done")
+def done(session: Session, name: NoteName, items: Items = ()) -> None:
+    """Tick items off; a few words of each are enough. With none, a fact stops being due."""
+    note = session.store.outline(name) or session.note(name)
+    if is_list(note.value) and not items:
+        raise InputError(f"Say which items are done. See: mechanician notes show {one_line(name)}")
+    session.report(session.store.edit_note(name, done=items or [name]))
+
+
+@subcommand("remove")
+def remove(session: Session, name: NoteName, items: Items) -> None:
+    """Take items out of a list."""
+    session.report(session.store.edit_note(name, remove=items))
+
+
+@subcommand("due")
+def list_due(session: Session) -> None:
+    """List what is due and not done, the soonest first."""
+    found = [each for each in session.store.due() if not each.note.is_past(_today())]
+    rows = [Deadline(each.due or "", each.note.name, each.text) for each in found]
+    session.show(rows, str, "Nothing is due.")
+
+
+@subcommand("rename")
+def rename(session: Session, name: NoteName, new_name: str) -> None:
+    """Give a note another name. Its history, dates and pin go with it."""
+    session.report(session.store.rename_note(session.note(name).name, new_name))
 
 
 @subcommand("delete")

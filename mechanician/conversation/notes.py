@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 from mechanician.errors import InputError
 from mechanician.events import Receipt
+from mechanician.memory.facts import due_window, today
 from mechanician.notebook import Cell, Notebook
 from mechanician.notebook.undo import Step
 from mechanician.notepads import Note, NotepadStore, Source, open_notepad
 from mechanician.notepads.notes import normal_name
+from mechanician.notepads.reader import Found
 from mechanician.secrets import looks_like_secret
 from mechanician.settings import Settings
 from mechanician.text import one_line
@@ -70,6 +72,11 @@ class Notes:
         self._ai.toolbox.swap([], [])  # With several notepads, the tools take one more argument.
         for store in old:
             store.close()
+
+    def due(self) -> list[Found]:
+        """What is due within a week either way, the soonest first."""
+        found = (each for store in self.stores for each in store.due(*due_window()))
+        return sorted((f for f in found if not f.note.is_past(today())), key=lambda f: f.due or "")
 
     def holder(self, name: str) -> tuple[NotepadStore, Note]:
         for found in self.tools.notepads.holding(name):

@@ -123,6 +123,7 @@ def _ai(notebook: Notebook, names: Sequence[str], options: Options, settings: Se
         approve=(lambda call, reason: "once") if options.yes else None,
         allow=settings.allow,
         context_tokens=settings.context_tokens,
+        note_tokens=settings.note_tokens,
     )
     ai.instructions(ai.current_settings())  # An unknown persona is an error at the start.
     return ai

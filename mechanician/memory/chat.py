@@ -1,17 +1,18 @@
 """The memory of one chat: every tool set that keeps some, as one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from mechanician.ambient import Ambient
 from mechanician.errors import StoreError
 from mechanician.events import Notice, Receipt
 from mechanician.memory.turn import NotHereError, Participant, Turn, TurnContext
 from mechanician.messages import Fact, JsonObject, Snapshot
-from mechanician.notebook import Alternate, Cell, Kind, Notebook
+from mechanician.notebook import Alternate, Archive, Cell, Kind, Notebook
 from mechanician.notebook.boundary import Boundary
-from mechanician.notebook.context import input_text
+from mechanician.notebook.context import context_above, input_text
 from mechanician.notebook.saving import Shift
 
 _NOT_LOADED = "The tools that the answer used are not loaded; they follow once they are."
@@ -33,6 +34,7 @@ class Recollection:
             tuple(fact for part in parts for fact in part.facts),
             sum(part.omitted for part in parts),
             tuple(line for part in parts for line in part.notepads),
+            tuple(name for part in parts for name in part.names),
         )
 
     @property
@@ -48,8 +50,33 @@ class Recollection:
     def problems(self) -> list[str]:
         return [each.problem for each in self.contexts if each.problem]
 
+    def seen(self, cells: Iterable[Cell]) -> frozenset[str]:
+        """The versions of notes that a request with these cells holds in full."""
+        results = (result for cell in cells for result in cell.current.results)
+        read = {each.version for result in results for each in result.effects.notes}
+        return frozenset(read).union(*(each.seen for each in self.contexts))
+
     def with_message(self, alternate: Alternate) -> tuple[Fact, ...]:
         return tuple(fact for each in self.contexts for fact in each.facts.get(alternate.id, ()))
+
+
+@dataclass
+class _AtHand:
+    """Of a chat's own cells, only those that were left out for size may be recalled."""
+
+    chat: Notebook
+    cell: Cell
+    above: Sequence[Cell]
+
+    def __call__(self, cell_id: str) -> bool:
+        return cell_id in self._ids
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        cells = self.chat.cells
+        index = self.chat.index(self.cell) if self.cell in reversed(cells) else len(cells)
+        left_out = {cells[each] for each in context_above(self.chat, index)} - set(self.above)
+        return {each.id for each in cells if each not in left_out}
 
 
 class ChatMemory:
@@ -65,7 +92,7 @@ class ChatMemory:
             return Boundary.of(stores, to_write=to_write)
 
     def recall(
-        self, cell: Cell, above: Sequence[Cell], prefix_changed: bool, budget: int
+        self, chat: Notebook, cell: Cell, above: Sequence[Cell], prefix_changed: bool, budget: int
     ) -> Recollection:
         """What to add for a cell, given the cells sent before it. Its alternate keeps a record."""
         alternate = cell.current
@@ -73,13 +100,17 @@ class ChatMemory:
         before = f"{turns[-1].text}\n{turns[-1].answer}" if turns else ""
         text = alternate.prompt or alternate.text or input_text(cell)
         alternate.sent.after = next((each.id for each in reversed(turns) if each.sent.records), "")
+        archive = chat.saver if isinstance(chat.saver, Archive) else None
+        is_at_hand = None if cell.kind is Kind.SIDE else _AtHand(chat, cell, above)
         contexts = []
         for key, participant in self._participants().items():
             earlier: list[tuple[str, JsonObject]] = [
                 (each.id, each.sent.records[key]) for each in turns if key in each.sent.records
             ]
             with self._ambient.applied():
-                turn = Turn(alternate.id, text, before, earlier, prefix_changed, budget)
+                turn = Turn(
+                    alternate.id, text, before, earlier, prefix_changed, budget, archive, is_at_hand
+                )
                 context = participant.get_turn_context(turn)
             alternate.sent.records[key] = context.record if context else {}
             if context:

@@ -7,9 +7,9 @@ in the context, a change that the user's message does not call for is put to the
 import re
 from collections.abc import Iterator
 
-from mechanician.messages import Json
+from mechanician.messages import Json, JsonObject
 from mechanician.notepads import Note
-from mechanician.notepads.notes import value_text
+from mechanician.notepads.notes import is_list, value_text
 from mechanician.recall.words import spaced, telling_terms
 
 # An order starts its sentence. Its object is group 1.
@@ -29,14 +29,41 @@ def asks_to_delete(words: str, note: Note) -> bool:
     return False
 
 
-def asks_to_change(words: str, note: Note, new_value: Json) -> bool:
+def asks_to_write(words: str, note: Note | None, value: list[Json], traits: JsonObject) -> bool:
+    """`value` has what the call would write. A new note replaces nothing, unless it is to last."""
+    if not note:
+        return not traits.get("lasting") or _are_theirs(_terms(value), words)
+    names_it = bool(telling_terms(words) & (_name_terms(note) | _terms(note.value)))
+    # A trait can take a note out of view, or keep it there for good.
+    is_marked = any((each or None) != (getattr(note, key) or None) for key, each in traits.items())
+    if is_marked and not names_it and (value == [note.value] or _is_guarded(note)):
+        return False
+    return value == [note.value] or _asks_to_change(words, note, note.value, value)
+
+
+def asks_to_edit(words: str, note: Note, edit: JsonObject) -> bool:
+    """Adding to a list is like a new note. An item that goes must be one that they mention."""
+    said, leaving = telling_terms(words), [*edit.get("done", ()), *edit.get("remove", ())]
+    if not all(_terms(each) & said for each in leaving):
+        return False
+    if edit.get("old") and not _asks_to_change(words, note, edit["old"], edit.get("new", "")):
+        return False
+    is_free = is_list(note.value) and not _is_guarded(note)
+    return is_free or not edit.get("add") or _asks_to_change(words, note, "", edit["add"])
+
+
+def _asks_to_change(words: str, note: Note, old_value: Json, new_value: Json) -> bool:
     """What is new must be in their words, and what only goes they must have asked to delete."""
-    old, new = _terms(note.value), _terms(new_value)
+    old, new = _terms(old_value), _terms(new_value)
     added, removed = new - old - _name_terms(note), old - new
     if not added:
         return any(_terms(target) & removed for target in _to_delete(words))
-    names_it = bool(telling_terms(words) & (_name_terms(note) | old))
+    names_it = bool(telling_terms(words) & (_name_terms(note) | _terms(note.value)))
     return _are_theirs(added, words) and (names_it or not note.pinned)
+
+
+def _is_guarded(note: Note) -> bool:
+    return note.pinned or note.lasting
 
 
 def _are_theirs(terms: set[str], words: str) -> bool:

@@ -3,9 +3,12 @@
 A turn's record holds references, `[notepad, version]`, with the day added for a deletion:
 
     heads      each open notepad's last entry, or None if it could not be read
-    snapshot   the notes in the system prompt, on the turn that took them; with `omitted`, `budget`
+    snapshot   the notes in the system prompt, on the turn that took them
+               with `names`, for those shown by name only; `omitted`, `budget` and `day`
     changed    notes that someone else changed since the previous turn
     recalled   notes that bear on this message
+    items      items of lists that do, as `[notepad, id]`
+    said       the user's earlier words that do
     written    notes that the previous answer changed, which the model saw as its own calls
 """
 
@@ -15,76 +18,74 @@ from contextlib import ExitStack
 from dataclasses import replace
 from itertools import zip_longest
 
-from mechanician.connectors.flatten import fact_line, quoted
+from mechanician.connectors.flatten import quoted
 from mechanician.errors import StoreError
+from mechanician.memory.choosing import Choice
+from mechanician.memory.earlier_words import EarlierWords
+from mechanician.memory.facts import cut, today, tokens
 from mechanician.memory.notepads import OpenNotepads
 from mechanician.memory.turn import Turn, TurnContext
 from mechanician.messages import Fact, JsonObject, Snapshot
 from mechanician.notepads import Action, Note, NotepadStore
-from mechanician.notepads.notes import value_text
-from mechanician.text import estimate_tokens, local_day
+from mechanician.notepads.reader import Found
+from mechanician.text import local_day
 
 Reference = Sequence[str]
 Records = list[tuple[str, JsonObject]]
 
 WAYS = ("snapshot", "written", "changed", "recalled")
 # These changes can be told with a message. Any other takes a new snapshot.
-_TOLD = (Action.SET, Action.DELETE, Action.PIN, Action.UNPIN)
+_TOLD = (Action.SET, Action.EDIT, Action.DELETE, Action.PIN, Action.UNPIN)
 
 MAX_CHANGES = 200
 MAX_RECALLED = 10
+RECALLED_SHARE = 0.5  # of the budget, for one message
+MAX_SAID = 60  # recalled since the snapshot; each is read again at every turn
 MAX_CHARACTERS_WITH_MESSAGE = 1500
-MAX_MISSES = 20  # notes passed over for their size before the snapshot counts as full
-PINNED_BUDGETS = 4  # Pinned notes may fill several budgets, since the user asked for each.
 
 
 class NoteSelector:
     def __init__(self, notepads: OpenNotepads) -> None:
-        self._all, self._fact = notepads.stores, notepads.fact
+        self._notepads, self._words = notepads, EarlierWords()
         self._stores: dict[str, NotepadStore] = {}  # those that answered this turn
         self._facts: dict[tuple[str, ...], Fact] = {}
+        self._names: dict[str, str] = {}  # by version
         self._lock = threading.Lock()  # Several chats may share one tool set.
 
     def context(self, turn: Turn) -> TurnContext:
-        problems = []
+        problems, stores = [], self._notepads.stores
         with self._lock, ExitStack() as reads:
-            heads: JsonObject = dict.fromkeys(store.name for store in self._all)
-            for store in self._all:
+            heads: JsonObject = dict.fromkeys(store.name for store in stores)
+            for store in stores:
                 try:
                     reads.enter_context(store.reading())
                     heads[store.name] = store.head()
                 except StoreError as error:
                     problems.append(f"The notepad {store.name!r} is unavailable. {error}")
-            self._stores = {s.name: s for s in self._all if heads[s.name] is not None}
+            self._stores = {s.name: s for s in stores if heads[s.name] is not None}
             record: JsonObject = {"heads": heads}
             records = _since_snapshot(turn)
             if not (records and self._add_changes(record, records, turn)):
                 records = []
                 self._add_snapshot(record, turn.budget)
             records.append((turn.alternate_id, record))
-            if records[0][1]["omitted"]:
-                self._add_recalled(record, records, turn)
-            return replace(self._render(records), problem=" ".join(problems))
+            self._add_recalled(record, records, turn)
+            if not problems:  # Without its log, there is no telling what has been deleted.
+                known = {reference[1] for reference in _all(records, "said")}
+                _add(record, "said", self._words.find(turn, stores, known))
+            return replace(self._render(records, turn), problem=" ".join(problems))
+
+    def close(self) -> None:
+        self._words.close()
 
     def _add_snapshot(self, record: JsonObject, budget: int) -> None:
         self._facts.clear()
-        chosen, spent, misses = [], 0, 0
-        for store, note in self._pinned_then_newest():
-            tokens = _tokens(self._fact(store, note))
-            if spent + tokens <= budget * (PINNED_BUDGETS if note.pinned else 1):
-                chosen.append(self._refer(store, note))
-                spent += tokens
-            elif (misses := misses + 1) == MAX_MISSES:
-                break
-        total = sum(store.count() for store in self._stores.values())
-        record.update(snapshot=chosen[::-1], omitted=total - len(chosen), budget=budget)
-
-    def _pinned_then_newest(self) -> Iterator[tuple[NotepadStore, Note]]:
-        """The notepads take turns, so that a large one cannot crowd out a small one."""
-        stores = list(self._stores.values())
-        for pinned in (True, False):
-            for notes in zip_longest(*(_in_order(store, pinned) for store in stores)):
-                yield from ((s, note) for s, note in zip(stores, notes, strict=True) if note)
+        choice = Choice(list(self._stores.values()), self._notepads.fact)
+        choice.make(budget)
+        self._names = {note.version: note.name for _, note in choice.named}
+        shown = [self._refer(store, note) for store, note in choice.shown.values()]
+        record.update(snapshot=shown[::-1], omitted=choice.omitted, budget=budget, day=today())
+        _add(record, "names", [[store.name, note.version] for store, note in choice.named])
 
     def _add_changes(self, record: JsonObject, records: Records, turn: Turn) -> bool:
         """False when only a new snapshot can tell the model what happened."""
@@ -97,117 +98,134 @@ class NoteSelector:
             entries = store.changes_since(last["heads"][name], MAX_CHANGES)
             if entries is None or any(e.action not in _TOLD for e in entries):
                 return False
+            by_others = {entry.name for entry in entries if entry.source.alternate_id != last_id}
             for entry in {entry.name: entry for entry in entries}.values():
                 reference = self._refer_to_current(store, entry.name, entry.at)
-                (written if entry.source.alternate_id == last_id else changed).append(reference)
-        earlier = [reference for _, each in records for reference in each.get("changed", ())]
-        if sum(_tokens(fact) for fact in self._with_message([*earlier, *changed])) > turn.budget:
+                (changed if entry.name in by_others else written).append(reference)
+        since = [*_all(records, "changed"), *changed]
+        if sum(map(tokens, self._with_message(since))) > turn.budget:
             return False
-        known = (
-            [reference for _, each in records for reference in _references(each)] if changed else []
-        )
-        changed = [reference for reference in changed if reference not in known]  # only pinned
-        record.update({k: v for k, v in {"changed": changed, "written": written}.items() if v})
+        known = _all(records, *WAYS) if changed else []
+        _add(record, "changed", [each for each in changed if each not in known])  # if only pinned
+        _add(record, "written", written)
         return True
 
     def _add_recalled(self, record: JsonObject, records: Records, turn: Turn) -> None:
-        known = {tuple(reference) for _, each in records for reference in _references(each)}
+        in_view = self._current(records)
+        if not (records[0][1]["omitted"] or any(fact.is_cut for fact in in_view.values())):
+            return
+        known = {reference[1] for reference in _all(records, *WAYS, "items")}
+        room = turn.budget * RECALLED_SHARE
+        for store, found in self._relevant(turn):
+            fact = self._notepads.fact_of_found(store, found)
+            shown = in_view.get((fact.notepad, fact.name))
+            way, id = ("items", found.item.id) if found.item else ("recalled", found.note.version)
+            if id in known or (found.item and shown and found.item.text in shown.value):
+                continue
+            room -= tokens(cut(fact, MAX_CHARACTERS_WITH_MESSAGE))
+            if room < 0 and record.keys() & {"recalled", "items"}:
+                return
+            self._facts[store.name, id] = fact
+            record.setdefault(way, []).append([store.name, id])
+
+    def _relevant(self, turn: Turn) -> Iterator[tuple[NotepadStore, Found]]:
         stores = list(self._stores.values())
-        found = [store.recall(turn.text, turn.previous_text, MAX_RECALLED) for store in stores]
-        spent = 0
-        for notes in zip_longest(*found):
-            for store, note in zip(stores, notes, strict=True):
-                if note and (store.name, note.version) not in known:
-                    spent += _tokens(_cut(self._fact(store, note)))
-                    if spent > turn.budget // 2 and "recalled" in record:
-                        return
-                    record.setdefault("recalled", []).append(self._refer(store, note))
+        lists = [store.relevant(turn.text, turn.previous_text, MAX_RECALLED) for store in stores]
+        for row in zip_longest(*lists):
+            for store, found in zip(stores, row, strict=True):
+                if found and not found.note.is_past(today()):
+                    yield store, store.whole(found)
 
     def _refer(self, store: NotepadStore, note: Note) -> Reference:
-        self._facts[store.name, note.version] = self._fact(store, note)
+        self._facts[store.name, note.version] = self._notepads.fact(store, note)
         return [store.name, note.version]
 
     def _refer_to_current(self, store: NotepadStore, name: str, at: str) -> Reference:
         if note := store.get_note(name):
             return self._refer(store, note)
-        last = next(entry for entry in store.history(name) if entry.action is Action.SET)
+        writes = (Action.SET, Action.EDIT)
+        last = next(entry for entry in store.history(name) if entry.action in writes)
         return [store.name, last.id, local_day(at)]
 
     def _resolve(self, references: Iterable[Reference]) -> list[Fact]:
         facts = []
-        for notepad, version, *deleted in references:
+        for notepad, id, *deleted in references:
             store = self._stores[notepad]
-            if (notepad, version) not in self._facts:
-                for note in store.get_versions([version]).values():
+            if (notepad, id) not in self._facts:
+                for note in store.get_versions([id]).values():
                     self._refer(store, note)
-            if fact := self._facts.get((notepad, version)):
-                gone = deleted and replace(fact, value=None, date=deleted[0], deleted=True)
+                for found in store.get_items([id]):
+                    self._facts[notepad, id] = self._notepads.fact_of_found(store, found)
+            if fact := self._facts.get((notepad, id)):
+                gone = deleted and Fact(fact.name, None, deleted[0], fact.notepad, deleted=True)
                 facts.append(gone or fact)
         return facts
 
-    def _with_message(self, references: Iterable[Reference]) -> tuple[Fact, ...]:
-        return tuple(map(_cut, self._resolve(references)))
+    def _with_message(self, references: Iterable[Reference]) -> list[Fact]:
+        return [cut(fact, MAX_CHARACTERS_WITH_MESSAGE) for fact in self._resolve(references)]
 
-    def _render(self, records: Records) -> TurnContext:
-        first = records[0][1]
-        snapshot = Snapshot(
-            tuple(self._resolve(first["snapshot"])), first["omitted"], self._about()
-        )
-        by_turn = {
-            key: self._with_message([*each.get("changed", ()), *each.get("recalled", ())])
-            for key, each in records
-        }
+    def _current(self, records: Records) -> dict[tuple[str, str], Fact]:
+        """The notes in view after all changes, oldest first."""
         current: dict[tuple[str, str], Fact] = {}
-        for fact in self._resolve(r for _, each in records for r in _references(each)):
+        for fact in self._resolve(r for each in records for r in _all([each], *WAYS)):
             current.pop((fact.notepad, fact.name), None)
             if not fact.deleted:
                 current[fact.notepad, fact.name] = fact
+        return current
+
+    def _render(self, records: Records, turn: Turn) -> TurnContext:
+        first, stores = records[0][1], self._notepads.stores
+        facts, names = self._resolve(first["snapshot"]), self._named(first.get("names", ()))
+        snapshot = Snapshot(tuple(facts), first["omitted"], self._about(), names)
+        by_turn = {}
+        for key, record in records:
+            notes = self._with_message(_all([(key, record)], "changed", "recalled", "items"))
+            by_turn[key] = (*notes, *self._words.resolve(turn, stores, record.get("said", ())))
+        seen = {r[1] for r in first["snapshot"] if _is_whole(self._resolve([r]))}
+        told = _all(records, "changed", "recalled")
+        seen |= {r[1] for r in told if _is_whole(self._with_message([r]))}
+        current = tuple(self._current(records).values())
         shown = snapshot if self._stores else None
-        return TurnContext(records[-1][1], shown, by_turn, tuple(current.values()))
+        return TurnContext(records[-1][1], shown, by_turn, current, seen=frozenset(seen))
+
+    def _named(self, references: Sequence[Reference]) -> tuple[str, ...]:
+        for notepad, store in self._stores.items():
+            missing = [v for name, v in references if name == notepad and v not in self._names]
+            self._names |= store.names_of(missing) if missing else {}
+        return tuple(self._names[version] for _, version in references if version in self._names)
 
     def _about(self) -> tuple[str, ...]:
-        lines = []
+        lines, are_several = [], len(self._notepads.stores) > 1
         for store in self._stores.values():
             remarks = [quoted(store.description)] if store.description else []
             if store.read_only:
                 remarks.append("read-only")
-            if len(self._all) > 1 and store is self._all[0]:
+            if are_several and store is self._notepads.stores[0]:
                 remarks.append("the default")
-            if remarks or len(self._all) > 1:
+            if remarks or are_several:
                 lines.append(f"Notepad {quoted(store.name)}: {'; '.join(remarks) or 'open'}.")
         return tuple(lines)
 
 
 def _since_snapshot(turn: Turn) -> Records:
+    """Empty if a new one is needed: the model may now be smaller, and each day has its own dues."""
     if not turn.prefix_changed:
         for position in reversed(range(len(turn.earlier))):
             if "snapshot" in (record := turn.earlier[position][1]):
-                fits = record.get("budget", 0) <= turn.budget  # The model may now be smaller.
-                return list(turn.earlier[position:]) if fits else []
+                records = list(turn.earlier[position:])
+                holds = record.get("budget", 0) <= turn.budget and record.get("day") == today()
+                return records if holds and len(_all(records, "said")) <= MAX_SAID else []
     return []
 
 
-def _references(record: JsonObject) -> Iterator[Reference]:
-    for way in WAYS:
-        yield from record.get(way, ())
+def _all(records: Records, *ways: str) -> list[Reference]:
+    return [reference for _, record in records for way in ways for reference in record.get(way, ())]
 
 
-def _in_order(store: NotepadStore, pinned: bool) -> Iterator[Note]:
-    for note in store.in_view_order():
-        if note.pinned == pinned:
-            yield note
-        elif pinned:
-            return
+def _add(record: JsonObject, way: str, references: Sequence[object]) -> None:
+    if references:
+        record[way] = references
 
 
-def _cut(fact: Fact) -> Fact:
-    text = value_text(fact.value)
-    if len(text) <= MAX_CHARACTERS_WITH_MESSAGE:
-        return fact
-    return replace(
-        fact, value=f"{text[:MAX_CHARACTERS_WITH_MESSAGE]}… (cut; get_note has the rest)"
-    )
-
-
-def _tokens(fact: Fact) -> int:
-    return estimate_tokens(fact_line(fact))
+def _is_whole(facts: list[Fact]) -> bool:
+    return any(not fact.is_cut for fact in facts)

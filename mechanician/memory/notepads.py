@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 from mechanician.errors import InputError
 from mechanician.events import Receipt
+from mechanician.memory.facts import fact_of, fact_of_found
 from mechanician.memory.turn import NotHereError
 from mechanician.messages import Fact, JsonObject
 from mechanician.notepads import Note, NotepadStore
-from mechanician.text import local_day
+from mechanician.notepads.reader import Found
 
 RECORD_KEY = "notepad"
 
@@ -29,8 +30,10 @@ class OpenNotepads:
         return [(store, note) for store in stores if (note := store.get_note(note_name))]
 
     def fact(self, store: NotepadStore, note: Note) -> Fact:
-        notepad = store.name if len(self.stores) > 1 else ""
-        return Fact(note.name, note.value, local_day(note.updated_at), notepad, note.source.outside)
+        return fact_of(note, store.name if len(self.stores) > 1 else "")
+
+    def fact_of_found(self, store: NotepadStore, found: Found) -> Fact:
+        return fact_of_found(found, store.name if len(self.stores) > 1 else "")
 
     def follow(
         self, record: JsonObject, change: Callable[[NotepadStore], list[Receipt]]

@@ -1,12 +1,13 @@
 """How a tool set joins a turn: what it is told, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from mechanician.errors import StoreError
 from mechanician.events import Receipt
 from mechanician.messages import Fact, JsonObject, Snapshot
+from mechanician.notebook import Archive
 from mechanician.notepads import NotepadStore
 
 
@@ -20,6 +21,9 @@ class Turn:
     earlier: Sequence[tuple[str, JsonObject]]  # each turn in view: its alternate id and record
     prefix_changed: bool  # an edit or a trim means that earlier turns need not be replayed
     budget: int  # tokens for notes
+    archive: Archive | None = None  # where its chat is kept
+    # Whether a cell is in this chat and needs no recalling. None if the turn recalls no words.
+    is_at_hand: Callable[[str], bool] | None = None
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class TurnContext:
     facts: Mapping[str, tuple[Fact, ...]]  # what goes with each user message, by alternate id
     current: tuple[Fact, ...] = ()  # the notes in view after all changes, oldest first
     problem: str = ""  # told to both the user and the model
+    seen: frozenset[str] = frozenset()  # the versions that the model is shown in full
 
 
 class NotHereError(StoreError):

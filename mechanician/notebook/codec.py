@@ -88,7 +88,7 @@ def alternate_from_json(data: JsonObject) -> Alternate:
 
 
 def effects_to_json(effects: Effects) -> JsonObject:
-    notes = [[each.name, each.notepad, each.line] for each in effects.notes]
+    notes = [[each.name, each.notepad, each.line, each.version] for each in effects.notes]
     return _present(
         refused=not effects.ran, outside=effects.outside, notes=notes, wrote=effects.wrote
     )

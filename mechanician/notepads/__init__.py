@@ -7,12 +7,13 @@ from mechanician.errors import InputError
 from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.file_store import NotepadFileStore
 from mechanician.notepads.log import Log
-from mechanician.notepads.notes import Note, Source
+from mechanician.notepads.notes import Item, Note, Source
 from mechanician.notepads.store import NotepadStore
 
 __all__ = [
     "Action",
     "Entry",
+    "Item",
     "Log",
     "Note",
     "NotepadFileStore",

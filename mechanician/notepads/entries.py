@@ -16,6 +16,7 @@ FORMAT = 2
 
 class Action(StrEnum):
     SET = "set"
+    EDIT = "edit"  # its value has any of add, due, done, remove, old and new
     DELETE = "delete"
     PIN = "pin"
     UNPIN = "unpin"
@@ -46,6 +47,9 @@ class Entry:
     repeat: bool = False
     # An imported note's own `created_at`, `updated_at` and `source`.
     origin: JsonObject = field(default_factory=dict)
+    # Of a `set`: any of `lasting`, `due` and `until`, and a list's `items` with their dates.
+    traits: JsonObject = field(default_factory=dict)
+    format: int = field(default=FORMAT, compare=False)
     id: str = field(default_factory=random_id)
     at: str = field(default_factory=lambda: datetime.now().astimezone().isoformat())
     batch: str | None = None  # shared by entries that count together
@@ -60,17 +64,18 @@ class Entry:
             "targets": list(self.targets),
             "repeat": self.repeat,
             "origin": self.origin,
+            "traits": self.traits,
             "batch": self.batch,
             "closes": self.closes,
         }
-        always = {"format": FORMAT, "id": self.id, "at": self.at, "action": self.action.value}
+        always = {"format": self.format, "id": self.id, "at": self.at, "action": self.action.value}
         return always | {key: value for key, value in optional.items() if value}
 
     @classmethod
     def from_record(cls, record: JsonObject) -> "Entry":
         try:
             fields = dict(record)
-            if fields.pop("format") > FORMAT:
+            if fields["format"] > FORMAT:
                 raise StoreError(
                     "The notepad was written by a newer Mechanician. Upgrade to open it."
                 )
@@ -82,6 +87,15 @@ class Entry:
             raise StoreError(
                 f"The notepad has a damaged entry ({error!r}). Restore it from a backup."
             ) from error
+
+    @property
+    def says(self) -> Json:
+        """What a `set` or an `edit` put into its note. None if it only took away."""
+        if self.action is Action.EDIT:
+            added = [*self.value.get("add", ()), *filter(None, [self.value.get("new")])]
+            return added or None
+        done = [each["text"] for each in self.traits.get("items", ()) if each.get("done")]
+        return [*self.value, *done] if done else self.value
 
     def blank(self) -> "Entry":
         """What stays when the entry is erased."""

@@ -10,14 +10,18 @@ from mechanician.files import parse_json, read_text
 from mechanician.messages import Json, JsonObject
 from mechanician.notepads import markdown
 from mechanician.notepads.entries import source_record
+from mechanician.notepads.lists import item_record, open_texts
 from mechanician.notepads.notes import (
     Draft,
+    Item,
     Note,
     Source,
+    checked_day,
     checked_name,
     checked_value,
     same_value,
 )
+from mechanician.notepads.plans import traits_of
 from mechanician.recall.records import MAX_IMPORT_BYTES, read_records, read_time
 from mechanician.text import one_line, well_formed
 
@@ -49,7 +53,12 @@ def write(format: str, notepad: str, description: str, notes: list[Note]) -> str
 
 def _record(note: Note) -> JsonObject:
     plain = ("name", "value", "created_at", "updated_at", "pinned")
-    return {key: getattr(note, key) for key in plain} | {"source": source_record(note.source)}
+    record = {key: getattr(note, key) for key in plain} | {"source": source_record(note.source)}
+    return (
+        record
+        | traits_of(note)
+        | ({"items": [*map(item_record, note.items)]} if note.items else {})
+    )
 
 
 def read(path: Path, format: str | None = None) -> Contents:
@@ -105,9 +114,27 @@ def _draft(record: JsonObject, where: str) -> Draft:
         if not isinstance(pinned := record.get("pinned"), bool | None):
             raise InputError('"pinned" is not true or false. Write one of those, without quotes.')
         name, value = checked_name(record["name"]), checked_value(record["value"])
-        return Draft(name, value, bool(pinned), source=_source(record.get("source")), **times)
+        source, traits = _source(record.get("source")), _traits(record)
+        return Draft(name, value, bool(pinned), source=source, traits=traits, **times)
     except InputError as error:
         raise InputError(f"{where}: {error}") from error
+
+
+def _traits(record: JsonObject) -> JsonObject:
+    traits: JsonObject = {key: checked_day(record.get(key)) for key in ("due", "until")}
+    traits["lasting"] = record.get("lasting") is True
+    given = record.get("items")
+    if isinstance(given, list) and all(isinstance(each, dict) and "text" in each for each in given):
+        items = [_item(each) for each in given]
+        if open_texts(items) == record["value"]:  # Else the value was edited, and it decides.
+            traits["items"] = [*map(item_record, items)]
+    return {key: each for key, each in traits.items() if each}
+
+
+def _item(record: JsonObject) -> Item:
+    added, due, done_on = (checked_day(record.get(key)) for key in ("added", "due", "done_on"))
+    text, done = checked_value(str(record["text"])), record.get("done") is True
+    return Item(text, added or "", due, done, done_on, record.get("outside") is True)
 
 
 def _source(given: Json) -> Source | None:

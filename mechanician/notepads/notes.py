@@ -2,14 +2,18 @@
 
 import json
 import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime
 
 from mechanician.errors import InputError
-from mechanician.messages import Json
+from mechanician.messages import Json, JsonObject
 from mechanician.text import one_line, well_formed
 
 MAX_NAME_CHARACTERS = 1000
 MAX_VALUE_BYTES = 1_000_000
+MAX_LIST_BYTES = 50_000_000
 MAX_VALUE_DEPTH = 64
 MAX_NOTEPAD_NAME_BYTES = 80  # Escaped, it still fits a file name.
 
@@ -25,14 +29,34 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True)
+class Item:
+    """One line of a list. Days are YYYY-MM-DD."""
+
+    text: str
+    added: str
+    due: str | None = None
+    done: bool = False
+    done_on: str | None = None
+    outside: bool = False
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Note:
     name: str
-    value: Json
+    value: Json  # of a list, its open items as text
     created_at: str  # ISO 8601, with the writer's offset
     updated_at: str
     pinned: bool
     source: Source
     version: str  # the id of the entry that set the value
+    lasting: bool = False
+    due: str | None = None
+    until: str | None = None  # the last day on which it is true
+    items: tuple[Item, ...] = ()  # of a list, those that are done too
+
+    def is_past(self, today: str) -> bool:
+        return self.until is not None and self.until < today
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +80,7 @@ class Draft:
     created_at: str | None = None
     updated_at: str | None = None
     source: Source | None = None
+    traits: JsonObject | None = None  # as in an entry
 
 
 def normal_name(name: str) -> str:
@@ -85,9 +110,39 @@ def checked_value(value: Json) -> Json:
         text = well_formed(json.dumps(value, ensure_ascii=False, allow_nan=False))
     except (TypeError, ValueError) as error:
         raise InputError(f"A note's value must be JSON ({error}). Pass it as text.") from error
-    if len(text.encode()) > MAX_VALUE_BYTES:
-        raise InputError(f"The value is over the limit of {MAX_VALUE_BYTES:,} bytes. Split it.")
+    limit = MAX_LIST_BYTES if is_list(value) else MAX_VALUE_BYTES
+    if len(text.encode()) > limit:
+        raise InputError(f"The value is over the limit of {limit:,} bytes. Split it.")
     return json.loads(text)
+
+
+def checked_items(texts: str | Iterable[str] | None) -> list[str]:
+    texts = [texts] if isinstance(texts, str) else [*(texts or ())]
+    if not all(isinstance(each, str) and each.strip() for each in texts):
+        raise InputError("An item must be text, and not empty. Give each as a few words.")
+    return [checked_value(each.strip()) for each in texts]
+
+
+def checked_day(day: str | date | None) -> str | None:
+    """As YYYY-MM-DD. Words such as "friday" mean the next one. None and "" stay as they are."""
+    if isinstance(day, date):
+        return day.isoformat()[:10]
+    if not day:
+        return day
+    with suppress(ValueError, TypeError):
+        return (
+            datetime.fromisoformat(day.strip() if isinstance(day, str) else day).date().isoformat()
+        )
+    from mechanician.dates import phrases
+
+    match phrases(str(day), date.today(), "ahead"):
+        case [(_, period)] if period and period.day:
+            return period.day.isoformat()
+    raise InputError(f"{one_line(str(day))!r} is not one clear day. Write it like 2027-03-25.")
+
+
+def is_list(value: Json) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
 
 
 def _check_depth(value: Json, levels: int) -> None:

@@ -1,23 +1,66 @@
 """The entries that a request comes to, given the notepad as it stands. Often there are none."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 from mechanician.errors import InputError
-from mechanician.messages import Json
+from mechanician.messages import Json, JsonObject
 from mechanician.notepads.entries import Action, Entry, source_record
-from mechanician.notepads.notes import Draft, Note, Source, same_value
+from mechanician.notepads.lists import carried_over, item_record
+from mechanician.notepads.notes import Draft, Note, Source, is_list, same_value
+from mechanician.notepads.standing import is_finished
 from mechanician.notepads.view import CHANGES, COUNTS, View
 from mechanician.text import one_line
 
-_UNDOABLE = (Action.SET, Action.DELETE, Action.PIN, Action.UNPIN, Action.WIPE, Action.DESCRIBE)
+_UNDOABLE = (
+    *(Action.SET, Action.EDIT, Action.DELETE),
+    *(Action.PIN, Action.UNPIN, Action.WIPE, Action.DESCRIBE),
+)
 
 
-def set_note(view: View, name: str, value: Json, source: Source) -> list[Entry]:
+class UnseenError(InputError):
+    """The writer has not seen the version that it would replace."""
+
+    def __init__(self, note: Note) -> None:
+        super().__init__(f"The note {one_line(note.name)!r} has changed. Read it first.")
+        self.note = note
+
+
+def set_note(
+    view: View,
+    name: str,
+    value: Json,
+    source: Source,
+    given: JsonObject,
+    has_seen: Callable[[Note], bool],
+) -> list[Entry]:
+    """`given` has the traits that the writer named."""
     note = view.note(name)
-    repeat = note is not None and same_value(note.value, value)
-    if repeat and _settled(view, name, source):
-        return []
-    return [Entry(Action.SET, name, value, source, repeat=repeat)]
+    entry = _setting(note, Draft(name, value, traits=given), source)
+    is_same = note is not None and same_value(note.value, value)
+    if note and not (is_same or has_seen(note)):
+        raise UnseenError(note)
+    marks = {key: each for key, each in entry.traits.items() if each and key != "items"}
+    entry.repeat = note is not None and is_same and marks == traits_of(note)
+    was_edited = view.last_position(name, Action.EDIT) > view.last_position(name, Action.SET)
+    return [] if entry.repeat and (was_edited or _settled(view, name, source)) else [entry]
+
+
+def traits_of(note: Note) -> JsonObject:
+    return {key: each for key in ("lasting", "due", "until") if (each := getattr(note, key))}
+
+
+def _setting(note: Note | None, draft: Draft, source: Source, keeps_all: bool = False) -> Entry:
+    """A note keeps the traits that go unmentioned, except an `until` that was for another value."""
+    kept = traits_of(note) if note else {}
+    if note and not (keeps_all or same_value(note.value, draft.value)):
+        kept.pop("until", None)
+    if is_finished(draft.value):
+        kept.pop("due", None)
+    if note and note.items and is_list(draft.value):
+        kept["items"] = carried_over(draft.value, note.items)
+    traits = {key: each for key, each in (kept | (draft.traits or {})).items() if each != ""}
+    return Entry(Action.SET, draft.name, draft.value, source, traits=traits)
 
 
 def delete_note(view: View, name: str, source: Source) -> list[Entry]:
@@ -29,7 +72,7 @@ def delete_note(view: View, name: str, source: Source) -> list[Entry]:
 
 def _settled(view: View, name: str, source: Source) -> bool:
     """Whether the note stays as it is, whichever other answer is withdrawn or restored."""
-    subjects = ((name, Action.SET), (name, Action.DELETE), ("", Action.WIPE))
+    subjects = ((name, Action.SET), (name, Action.EDIT), (name, Action.DELETE), ("", Action.WIPE))
     last = max(view.last_position(*each, "whole AND NOT undone") for each in subjects)
     entry = view.entry("position = ?", last)
     return not entry or (
@@ -61,14 +104,14 @@ def put(view: View, drafts: Iterable[Draft], source: Source) -> list[Entry]:
     entries = []
     for draft in drafts:
         note = view.note(draft.name)
-        if not _agree(note, draft):
+        if not (_agree(note, draft) and _has_traits(note, draft)):
             given = {
                 "created_at": draft.created_at or draft.updated_at,
                 "updated_at": draft.updated_at or draft.created_at,
                 "source": draft.source and source_record(draft.source),
             }
             origin = {key: value for key, value in given.items() if value}
-            entries.append(Entry(Action.SET, draft.name, draft.value, source, origin=origin))
+            entries.append(replace(_setting(note, draft, source), origin=origin))
         if draft.pinned and not (note and note.pinned):
             entries.append(_pin_entry(draft.name, True, source))
     return entries
@@ -89,8 +132,8 @@ def merge(
             if not _agree(note, old):
                 conflicts.append(name)
                 continue
-            action = Action.SET if new else Action.DELETE
-            entries.append(Entry(action, name, new and new.value, source))
+            deletion = Entry(Action.DELETE, name, source=source)
+            entries.append(_setting(note, new, source, keeps_all=True) if new else deletion)
         if new and repinned:
             entries.append(_pin_entry(name, new.pinned, source))
     return entries, conflicts
@@ -98,6 +141,11 @@ def merge(
 
 def _agree(one: Note | Draft | None, other: Note | Draft | None) -> bool:
     return same_value(one.value, other.value) if one and other else one is other
+
+
+def _has_traits(note: Note | None, draft: Draft) -> bool:
+    own = traits_of(note) | {"items": [*map(item_record, note.items)]} if note else {}
+    return all(own.get(key) == each for key, each in (draft.traits or {}).items())
 
 
 def continue_log(view: View, entries: list[Entry], notepad: str) -> list[Entry]:
@@ -118,7 +166,7 @@ def identify(view: View, place: str) -> list[Entry]:
 
 
 def forget(view: View, name: str) -> list[Entry]:
-    ids = [id for (id,) in view.rows("SELECT id FROM entries WHERE name = ?", name)]
+    ids = [id for (id,) in view.rows(f"SELECT id FROM entries WHERE {view.lineage(name)}", name)]
     return [Entry(Action.FORGET, targets=ids)] if ids else []
 
 

@@ -3,25 +3,32 @@
 from collections import Counter
 
 from mechanician.events import Receipt
+from mechanician.notepads.display import marks
 from mechanician.notepads.entries import Entry
-from mechanician.notepads.notes import same_value, value_text
-from mechanician.notepads.view import Change
+from mechanician.notepads.notes import Item, Note, is_list, same_value, value_text
+from mechanician.notepads.state import Change
 from mechanician.text import count
 
 MAX_RECEIPTS = 20  # More are counted instead of listed.
 
 
-def receipts_for(notepad: str, changes: list[Change], *, back: bool = False) -> list[Receipt]:
+def receipts_for(
+    notepad: str, changes: list[Change], *, back: bool = False, by_item: bool = False
+) -> list[Receipt]:
     """With `back`, the changes return the notes to an earlier state."""
     receipts = []
     for old, new in changes:
-        if old and not new:
+        if by_item and all(is_list(each.value) for each in (old, new) if each):
+            receipts += _for_items(notepad, old, new)
+        elif old and not new:
             action = "removed" if back else "deleted"
             receipts.append(Receipt(notepad, action, old.name, value_text(old.value)))
-        if new and not (old and same_value(old.value, new.value)):
+        elif new and not (old and same_value(old.value, new.value) and marks(old) == marks(new)):
             action = "restored" if back else "updated" if old else "noted"
+            text = value_text(new.value)
             was = value_text(old.value) if old and not back else ""
-            receipts.append(Receipt(notepad, action, new.name, value_text(new.value), was))
+            was = "" if old and same_value(old.value, new.value) else was
+            receipts.append(Receipt(notepad, action, new.name, text, was, remark=marks(new)))
         if new and new.pinned != bool(old and old.pinned):
             receipts.append(Receipt(notepad, "pinned" if new.pinned else "unpinned", new.name))
     if len(receipts) <= MAX_RECEIPTS:
@@ -30,10 +37,33 @@ def receipts_for(notepad: str, changes: list[Change], *, back: bool = False) -> 
     return [Receipt(notepad, action, detail=count(n, "note")) for action, n in totals.items()]
 
 
+def _for_items(notepad: str, old: Note | None, new: Note | None) -> list[Receipt]:
+    before, after = ({item.id: item for item in each.items} if each else {} for each in (old, new))
+    texts: dict[tuple[str, str], list[str]] = {}
+    for id in {**before, **after}:
+        if action := _what_happened(before.get(id), after.get(id)):
+            item = after.get(id) or before[id]
+            due = f"due {item.due}" if item.due and action in ("added to", "moved in") else ""
+            texts.setdefault((action, due), []).append(item.text)
+    name = next(each.name for each in (old, new) if each)
+    return [
+        Receipt(notepad, action, name, ", ".join(each), remark=due)
+        for (action, due), each in texts.items()
+    ]
+
+
+def _what_happened(old: Item | None, new: Item | None) -> str:
+    if not (old and new):
+        return "added to" if new else "removed from"
+    if old.done != new.done:
+        return "ticked off in" if new.done else "reopened in"
+    return "moved in" if old.due != new.due else ""
+
+
 def kept_receipts(notepad: str, written: list[Entry], changes: list[Change]) -> list[Receipt]:
     """For the notes that an answer wrote, but that withdrawing or restoring it left alone."""
     notes = {new.name: new for _, new in changes if new}
-    changed = {receipt.name for change in changes for receipt in receipts_for(notepad, [change])}
+    changed = {receipt.name for change in changes for receipt in _either_way(notepad, change)}
     receipts = []
     for name in dict.fromkeys(entry.name for entry in written if entry.name and not entry.repeat):
         if name in changed:
@@ -43,3 +73,7 @@ def kept_receipts(notepad: str, written: list[Entry], changes: list[Change]) -> 
             detail = f"another write ({note.source.author}) stands: {value_text(note.value)}"
         receipts.append(Receipt(notepad, "kept", name, detail))
     return receipts
+
+
+def _either_way(notepad: str, change: Change) -> list[Receipt]:
+    return receipts_for(notepad, [change]) or receipts_for(notepad, [change], by_item=True)

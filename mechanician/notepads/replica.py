@@ -14,7 +14,8 @@ from mechanician.database import DamagedError
 from mechanician.errors import StoreError
 from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.log import Log
-from mechanician.notepads.view import Change, View
+from mechanician.notepads.state import Change
+from mechanician.notepads.view import View
 
 RETRY_SECONDS = 60
 BATCH_PATIENCE_SECONDS = 3  # After this long without a new entry, a batch is taken as abandoned.

@@ -2,14 +2,15 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from mechanician import files
-from mechanician.errors import StoreError
+from mechanician.errors import InputError, StoreError
 from mechanician.events import Receipt
 from mechanician.messages import Json
 from mechanician.notepads import plans
@@ -20,6 +21,8 @@ from mechanician.notepads.notes import (
     Identity,
     Note,
     Source,
+    checked_day,
+    checked_items,
     checked_name,
     checked_notepad_name,
     checked_value,
@@ -105,10 +108,61 @@ class NotepadStore(NotepadReader, ABC):
                 "or take it out of read_only_notepads."
             )
 
-    def create_note(self, name: str, value: Json, source: Source = USER) -> list[Receipt]:
-        """Write a note, replacing any of the same name."""
+    def create_note(
+        self,
+        name: str,
+        value: Json,
+        source: Source = USER,
+        *,
+        lasting: bool | None = None,
+        due: str | date | None = None,
+        until: str | date | None = None,
+        has_seen: Callable[[Note], bool] = lambda note: True,
+    ) -> list[Receipt]:
+        """Write a note, replacing any of the same name. A day of "" takes that day away.
+
+        If `has_seen` is false of the note as it stands, `UnseenError` is raised instead.
+        """
         name, value = checked_name(name), checked_value(value)
-        return self._change(lambda view: plans.set_note(view, name, value, source), create=True)
+        traits = {"lasting": lasting, "due": checked_day(due), "until": checked_day(until)}
+        given = {key: each for key, each in traits.items() if each is not None}
+        return self._change(
+            lambda view: plans.set_note(view, name, value, source, given, has_seen), create=True
+        )
+
+    def edit_note(
+        self,
+        name: str,
+        source: Source = USER,
+        *,
+        add: str | Iterable[str] | None = None,
+        done: str | Iterable[str] | None = None,
+        remove: str | Iterable[str] | None = None,
+        due: str | date | None = None,
+        old: str | None = None,
+        new: str | None = None,
+    ) -> list[Receipt]:
+        """Change the items of a list, which adding creates, or replace `old` text with `new`."""
+        from mechanician.notepads.list_plans import Edit, edit_note
+
+        name, (old, new) = checked_name(name), checked_value([old, new])
+        add, done, remove = map(checked_items, (add, done, remove))
+        edit = Edit(add, done, remove, checked_day(due), old, new)
+        if (not old) != (new is None) or not (edit.add or edit.done or edit.remove or old):
+            raise InputError("Give items to add, tick off or remove, or both old and new text.")
+        if due and not edit.add:
+            raise InputError("A due day is for items that are added. Add an item again to move it.")
+        _, changes = self._write(
+            lambda view: as_batch(edit_note(view, name, edit, source)), create=bool(edit.add)
+        )
+        return receipts_for(self.name, changes, by_item=True)
+
+    def rename_note(self, name: str, new_name: str, source: Source = USER) -> list[Receipt]:
+        from mechanician.notepads.list_plans import rename
+
+        name, new_name = checked_name(name), checked_name(new_name)
+        self._write(lambda view: as_batch(rename(view, name, new_name, source)), create=True)
+        return [Receipt(self.name, "renamed", name, new_name)]
 
     def delete_note(self, name: str, source: Source = USER) -> list[Receipt]:
         name = checked_name(name)
@@ -141,7 +195,8 @@ class NotepadStore(NotepadReader, ABC):
             return plans.undo_last(view, None if name is None else checked_name(name), source)
 
         entries, changes = self._write(plan)
-        receipts = receipts_for(self.name, changes, back=True)
+        targets = (e for each in entries for e in self._entries("id = ?", each.targets[0]))
+        receipts = receipts_for(self.name, changes, back=True, by_item=_has_edits(targets))
         if entries and not receipts:
             return [Receipt(self.name, "took back", detail="a change that leaves the notes alone")]
         return receipts
@@ -264,7 +319,7 @@ class NotepadStore(NotepadReader, ABC):
             lambda view: [entry] if view.entry(where, alternate_id) else []
         )
         kept = kept_receipts(self.name, written, changes) if entries else []
-        return receipts_for(self.name, changes, back=True) + kept
+        return receipts_for(self.name, changes, back=True, by_item=_has_edits(written)) + kept
 
     def _change(self, plan: Plan, *, create: bool = False) -> list[Receipt]:
         entries, changes = self._write(lambda view: as_batch(plan(view)), create=create)
@@ -276,6 +331,10 @@ class NotepadStore(NotepadReader, ABC):
     def _write(self, plan: Plan, *, create: bool = False) -> Outcome:
         self.require_writable()
         return self._replica.write(plan, create=create)
+
+
+def _has_edits(entries: Iterable[Entry]) -> bool:
+    return any(entry.action is Action.EDIT for entry in entries)
 
 
 def _mentions(path: Path, name: str) -> bool:

@@ -1,54 +1,40 @@
 """A notepad's SQLite file: the entries of its log, and the notes that follow from them.
 
-A note's value is its last entry that counts. `View.apply` is the only way in, so every machine
-that reads a log arrives at the same notes.
+A note is its last `set` that counts, with the edits since. `View.apply` is the only way in, so
+every machine that reads a log arrives at the same notes.
 """
 
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from dataclasses import replace
+from math import inf
 from pathlib import Path
 from typing import Any
 
 from mechanician import recall
 from mechanician.database import Database
+from mechanician.notepads import tables
 from mechanician.notepads.entries import Action, Entry
-from mechanician.notepads.notes import Note, Source, same_value, value_text
-
-VERSION = 2
-
-# Ids are not declared unique: one stray copy in a remote log must not make it unreadable.
-_SCHEMA = """
-CREATE TABLE entries (
-    position INTEGER PRIMARY KEY, id TEXT NOT NULL, action TEXT NOT NULL,
-    name TEXT NOT NULL, batch TEXT, chat TEXT, alternate TEXT, record TEXT NOT NULL,
-    whole INTEGER NOT NULL, withdrawn INTEGER DEFAULT 0, undone INTEGER DEFAULT 0);
-CREATE INDEX entries_by_id ON entries (id);
-CREATE INDEX entries_by_name ON entries (name, action);
-CREATE INDEX entries_by_batch ON entries (batch) WHERE batch IS NOT NULL;
-CREATE INDEX entries_by_chat ON entries (chat) WHERE chat IS NOT NULL;
-CREATE INDEX entries_by_alternate ON entries (alternate) WHERE alternate IS NOT NULL;
-CREATE TABLE notes (
-    name TEXT PRIMARY KEY, position INTEGER NOT NULL, created_at TEXT NOT NULL,
-    updated REAL NOT NULL, pinned INTEGER NOT NULL) WITHOUT ROWID;
-CREATE INDEX notes_in_view_order ON notes (pinned, updated, position);
-CREATE TABLE summary (size INTEGER NOT NULL, needs_scrub INTEGER NOT NULL);
-INSERT INTO summary VALUES (0, 0)
-"""
+from mechanician.notepads.lists import Ranked, replay
+from mechanician.notepads.notes import Note, is_list, same_value
+from mechanician.notepads.standing import standing_of
+from mechanician.notepads.state import Change, State, note_from, searchable, with_items
 
 CHANGES = "action NOT IN ('destroy', 'identify')"
 COUNTS = "whole AND NOT withdrawn AND NOT undone"
 
-Change = tuple[Note | None, Note | None]  # a note before and after
+_WRITES = "name = ? AND action IN ('set', 'edit')"
 
 
 class View:
     """Call its methods inside `database.read()` or `database.write()`."""
 
     def __init__(self, path: Path | None) -> None:
-        self.database = Database(path, VERSION, _create)
-        self.index = recall.Index(self.database, lambda: map(_searchable, self.notes()))
+        self.database = Database(path, tables.VERSION, tables.create, tables.upgrade)
+        self.state = State(self.database)
+        self._finish_upgrading()
+        self.index = recall.Index(self.database, self._everything_searchable)
 
     @property
     def _db(self) -> sqlite3.Connection:
@@ -66,15 +52,46 @@ class View:
         return next(self.entries(f"{where} ORDER BY position DESC LIMIT 1", *values), None)
 
     def notes(self, clause: str = "", *values: object) -> Iterator[Note]:
-        query = (
-            "SELECT record, created_at, pinned FROM notes CROSS JOIN entries USING (position) "
-            + clause
-        )
-        for record, created_at, pinned in self._db.execute(query, values):
-            yield note_from(Entry.from_record(json.loads(record)), created_at, bool(pinned))
+        return self.state.notes(clause, *values)
 
     def note(self, name: str) -> Note | None:
-        return next(self.notes("WHERE notes.name = ?", name), None)
+        return self.state.note(name)
+
+    def version(self, entry: Entry) -> Note | None:
+        """A note as it was after one of its entries."""
+        note = self.state.note(entry.name, items=False)
+        if note and note.version == entry.id:
+            return self.note(entry.name)
+        position, run = self.position(entry.id), [entry]
+        earlier = f"{COUNTS} AND position < ? ORDER BY position DESC"
+        of_it = (
+            "(name = ? AND action IN ('set', 'edit', 'delete') OR name = '' AND action = 'wipe')"
+        )
+        if entry.action is Action.EDIT:
+            run += _back_to_a_set(self.entries(f"{of_it} AND {earlier}", entry.name, position))
+        created_at = run[-1].origin.get("created_at", run[-1].at)
+        return _replayed(run[::-1], created_at, pinned=False)[0]
+
+    def lineage(self, name: str) -> str:
+        """A condition for the entries of a note, with those from before it was renamed.
+
+        Its parameter is the name.
+        """
+        positions: list[int] = []
+        todo: list[tuple[str, float]] = [(name, inf)]
+        while todo:
+            where = "name = ? AND action = 'set' AND position < ? AND instr(record, 'renamed_from')"
+            for entry in list(self.entries(where, *todo.pop())):
+                if former := entry.origin.get("renamed_from"):
+                    end = self.position(entry.id) + 2  # The next entry deletes the former name.
+                    query = "SELECT position FROM entries WHERE name = ? AND position < ?"
+                    positions += [position for (position,) in self.rows(query, former, end)]
+                    todo.append((former, end - 2))
+        return (
+            f"(name = ?1 OR position IN ({', '.join(map(str, positions))}))"
+            if positions
+            else "name = ?1"
+        )
 
     def rows(self, query: str, *values: object) -> list[Any]:
         return self._db.execute(query, values).fetchall()
@@ -113,15 +130,15 @@ class View:
     def apply(self, entries: Iterable[Entry]) -> list[Change]:
         """Add the next entries of the log, and return what they did, short of wiping, to notes."""
         position, _ = self.end()
-        touched: dict[str, None] = {}
+        touched: dict[str, Entry | None] = {}  # with the edit, where that is all that happened
         for entry in entries:
             position += 1
             self._insert(position, entry)
-            names = self._close_batch(entry) if entry.batch else self._take_effect(entry)
-            touched.update(dict.fromkeys(names))
-        if touched and self.database.version() < VERSION:  # Format 1 has the same tables.
-            self._db.execute(f"PRAGMA user_version = {VERSION}")
-        return self._refresh([name for name in touched if name])
+            is_lone_edit = entry.action is Action.EDIT and not entry.batch
+            for name in self._close_batch(entry) if entry.batch else self._take_effect(entry):
+                touched[name] = entry if is_lone_edit and name not in touched else None
+        touched.pop("", None)
+        return self._refresh(touched)
 
     def clear(self, keep: str = "") -> None:
         """Drop everything but the entry with the id `keep`."""
@@ -140,7 +157,7 @@ class View:
             db.execute("UPDATE summary SET needs_scrub = 0 WHERE needs_scrub = ?", (wanted,))
 
     def _drop_notes(self) -> None:
-        self._db.execute("DELETE FROM notes")
+        self.state.drop()
         self._db.execute("UPDATE summary SET size = 0")
         self.index.clear()
 
@@ -196,64 +213,92 @@ class View:
         self._db.execute("UPDATE summary SET needs_scrub = needs_scrub + 1")
         return [entry.name for entry in entries]
 
-    def _refresh(self, names: list[str]) -> list[Change]:
+    def _refresh(self, touched: dict[str, Entry | None]) -> list[Change]:
         wiped = self.last_position("", Action.WIPE)
-        changes = [(self.note(name), self._derive(name, wiped)) for name in names]
-        self.index.remove(
-            n for n, (old, new) in zip(names, changes, strict=True) if old and not new
-        )
-        changes = [(old, new) for old, new in changes if old or new]
-        self.index.add(
-            _searchable(new) for old, new in changes if new and new.version != (old and old.version)
-        )
+        changes = [
+            (edit and self._edit_list(edit)) or (self.note(name), self._derive(name, wiped))
+            for name, edit in touched.items()
+        ]
+        before = {key: each for old, _ in changes for key, each in searchable(old).items()}
+        after = {key: each for _, new in changes for key, each in searchable(new).items()}
+        self.index.remove(before.keys() - after.keys())
+        self.index.add(each for key, each in after.items() if each != before.get(key))
         if growth := sum(bool(new) - bool(old) for old, new in changes):
             self._db.execute("UPDATE summary SET size = size + ?", (growth,))
-        return changes
+        return [(old, new) for old, new in changes if old or new]
+
+    def _edit_list(self, entry: Entry) -> Change | None:
+        """In a time that does not grow with the list. Both notes have only the items concerned."""
+        old = self.state.note(entry.name, items=False)
+        if not (old and is_list(old.value)):
+            return None
+        items = self.state.part_of(entry.name)
+        items.edit(entry)
+        new = replace(old, updated_at=entry.at, source=entry.source, version=entry.id)
+        self.state.put(new, self.state.standing(entry.name), was_edited=True)
+        self.state.put_items(entry.name, items.ranked(), instead_of=items.loaded)
+        return with_items(old, items.loaded), with_items(new, items.ranked())
 
     def _derive(self, name: str, wiped: int) -> Note | None:
         """Work out one note from its entries, and store the result."""
         floor = max(wiped, self.last_position(name, Action.DELETE))
-        sets = f"name = ? AND action = 'set' AND position > ? AND {COUNTS} ORDER BY position"
-        current, several = None, False
-        for entry in self.entries(f"{sets} DESC", name, floor):
-            several = current is not None
-            if current and not (current.repeat and same_value(entry.value, current.value)):
-                break
-            current = entry
-        if not current:
-            self._db.execute("DELETE FROM notes WHERE name = ?", (name,))
+        writes = f"{_WRITES} AND position > ? AND {COUNTS} ORDER BY position"
+        run = self._last_run(name, floor)
+        note, ranked = None, Ranked()
+        if run:
+            first = next(self.entries(f"{writes} LIMIT 1", name, floor))
+            pin = self.last_position(name, Action.PIN)
+            pinned = pin > floor and pin > self.last_position(name, Action.UNPIN)
+            note, ranked = _replayed(run, first.origin.get("created_at", first.at), pinned)
+        if not note:
+            self.state.drop(name)
             return None
-        first = next(self.entries(f"{sets} LIMIT 1", name, floor)) if several else current
-        pin = self.last_position(name, Action.PIN)
-        pinned = pin > floor and pin > self.last_position(name, Action.UNPIN)
-        note = note_from(current, first.origin.get("created_at", first.at), pinned)
-        self._db.execute(
-            "REPLACE INTO notes SELECT name, position, ?, ?, ? FROM entries WHERE id = ?",
-            (
-                note.created_at,
-                datetime.fromisoformat(note.updated_at).timestamp(),
-                pinned,
-                current.id,
-            ),
-        )
+        is_unmarked = "lasting" not in run[0].traits and not is_list(note.value)
+        standing = standing_of(note, is_unmarked, is_early=run[0].format == 1)
+        self.state.put(note, standing, was_edited=run[-1].action is Action.EDIT)
+        self.state.put_items(name, ranked)
         return note
 
+    def _last_run(self, name: str, floor: int) -> list[Entry]:
+        """The last `set` that counts, if any, and the edits since. A repeat keeps its date."""
+        after = f"name = ? AND action = ? AND position > ? AND {COUNTS} ORDER BY position"
+        base = None
+        for entry in self.entries(f"{after} DESC", name, Action.SET, floor):
+            if base and not (base.repeat and same_value(entry.value, base.value)):
+                break
+            base = entry
+        start = max(floor, self.last_position(name, Action.SET))
+        return [*filter(None, [base]), *self.entries(after, name, Action.EDIT, start)]
 
-def note_from(entry: Entry, created_at: str, pinned: bool) -> Note:
-    origin = entry.origin
-    source = Source(**origin["source"]) if "source" in origin else entry.source
-    updated_at = origin.get("updated_at", entry.at)
-    return Note(entry.name, entry.value, created_at, updated_at, pinned, source, entry.id)
+    def _finish_upgrading(self) -> None:
+        waiting = "SELECT name FROM notes WHERE standing IS NULL"
+        with self.database.read():
+            if not self.rows(f"{waiting} LIMIT 1"):
+                return
+        with self.database.write():
+            wiped = self.last_position("", Action.WIPE)
+            for (name,) in self.rows(waiting):
+                self._derive(name, wiped)
+
+    def _everything_searchable(self) -> Iterator[recall.Entry]:
+        return (each for note in self.notes() for each in searchable(note).values())
 
 
-def _searchable(note: Note) -> recall.Entry:
-    return recall.Entry(note.name, value_text(note.value), note.updated_at, note.name)
+def _back_to_a_set(newest_first: Iterable[Entry]) -> Iterator[Entry]:
+    for entry in newest_first:
+        if entry.action in (Action.SET, Action.EDIT):
+            yield entry
+        if entry.action is not Action.EDIT:
+            return
+
+
+def _replayed(run: list[Entry], created_at: str, pinned: bool) -> tuple[Note | None, Ranked]:
+    if not (contents := replay(run)):
+        return None, {}
+    value, ranked = contents
+    last = note_from(replace(run[-1], traits=run[0].traits), created_at, pinned)
+    return replace(last, value=value, items=tuple(ranked.values())), ranked
 
 
 def _text(entry: Entry) -> str:
     return json.dumps(entry.record(), ensure_ascii=False, separators=(",", ":"))
-
-
-def _create(db: sqlite3.Connection) -> None:
-    for statement in _SCHEMA.split(";"):
-        db.execute(statement)

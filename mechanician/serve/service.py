@@ -14,7 +14,7 @@ from mechanician.tools.running import parse_arguments
 from mechanician.tools.toolbox import Toolbox, find
 
 # Serving a notepad must not hand over its saved chats as well.
-_PRIVATE_TOOLS = ("search_chats",)
+_PRIVATE_TOOLS = ("search_chats", "read_chat")
 _NOTES_HINT = (
     "No notes are placed in your context here. Call list_notes or search_notes to read them "
     "before you answer anything that may depend on what the user has said before."
@@ -46,6 +46,7 @@ class Service:
         self.instructions = f"{toolbox.guidance(self._tools.values())}\n\n{hint}".strip()
         self._show = show
         self._writing = threading.Lock()
+        self._seen: set[str] = set()  # the versions of notes that have been served
 
     def call(self, name: str, arguments: str) -> ToolResult:
         """`arguments` is JSON text. Whatever happens, there is a result."""
@@ -61,7 +62,8 @@ class Service:
             return ToolResult(call.id, name, str(error), is_error=True)
         # As in a chat, a tool that changes things never runs beside another that does.
         with nullcontext() if offered.tool.spec.read_only else self._writing:
-            result = offered.start(call, parsed, caller := Caller()).result()
+            result = offered.start(call, parsed, caller := Caller(seen=self._seen)).result()
+        self._seen.update(each.version for each in result.effects.notes)
         for receipt in caller.receipts:
             self._show(receipt)
         return result

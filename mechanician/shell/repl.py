@@ -13,10 +13,15 @@ from importlib import import_module
 from mechanician import files, interrupts
 from mechanician.conversation.conversation import Reports
 from mechanician.errors import InputError, MechanicianError, explain
+from mechanician.memory.facts import today
 from mechanician.notebook import Status
-from mechanician.shell.screen import BOLD, DIM, RED, plain_prompt
+from mechanician.notepads.display import when
+from mechanician.shell.screen import BOLD, DIM, RED, YELLOW, plain_prompt
 from mechanician.shell.state import Shell
 from mechanician.shell.transcript import show_recent
+from mechanician.text import one_line
+
+MAX_DUE = 3  # in the banner
 
 
 def repl(shell: Shell, when_warm: Callable[[], object] = lambda: None) -> bool:
@@ -106,10 +111,23 @@ def _banner(shell: Shell, guard: _Guard) -> None:
         parts.append("incognito: nothing is read or saved")
     shell.say(" · ".join(parts), BOLD)
     with suppress(MechanicianError):
+        _say_what_is_due(shell)
+    with suppress(MechanicianError):
         if chat.connector.banner:
             shell.say(chat.connector.banner, DIM)
     code = "Input is Python; ' asks the assistant and '' is a side chat. " if shell.code else ""
     shell.say(f"{code}/help lists the commands; /bye leaves.\n", DIM)
+
+
+def _say_what_is_due(shell: Shell) -> None:
+    due = shell.chat.notes.due()
+    parts = [
+        f"{one_line(each.text, 40)} ({when(each.due or '', today())})" for each in due[:MAX_DUE]
+    ]
+    if len(due) > MAX_DUE:
+        parts.append(f"and {len(due) - MAX_DUE:,} more; see: mechanician notes due")
+    if parts:
+        shell.say(f"Due: {', '.join(parts)}", YELLOW)
 
 
 def _typed(shell: Shell, when_warm: Callable[[], object]) -> Iterator[str]:

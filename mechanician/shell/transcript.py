@@ -69,7 +69,9 @@ def _replay(cell: Cell, receipts: dict[str, list[events.Receipt]]) -> Iterator[e
             calls = {call.id: call for call in message.calls}
             yield events.TextDelta(message.text)
         elif isinstance(message, ToolResult) and message.call_id in calls:
-            yield events.ToolFinished(calls[message.call_id], message)
+            yield events.ToolFinished(
+                calls[message.call_id], message, message.call_id in cell.current.receipts
+            )
             yield from receipts.pop(message.call_id, ())
     if alternate.output:
         yield events.Output(alternate.output)

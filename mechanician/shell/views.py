@@ -66,7 +66,9 @@ class View:
                 self._waiting(text)
             case events.ToolStarted(call):
                 self._working(call.name)
-            case events.ToolFinished(call, result):
+            case events.ToolFinished(call, result, has_receipts) if (
+                result.is_error or not has_receipts
+            ):
                 failure = f" failed: {one_line(result.content, 200)}" if result.is_error else ""
                 self._aside(f"· {call_line(call)}{failure}", DIM)
             case events.Receipt():

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self, TypeVar, overload
@@ -48,6 +49,7 @@ class TAGAI:
         approve: Approver | None = None,
         allow: Iterable[str] = (),
         context_tokens: int | None = None,
+        note_tokens: int | None = None,
         max_steps: int = 25,
     ) -> None:
         self.name = name
@@ -59,6 +61,7 @@ class TAGAI:
         self.settings = settings or ChatSettings()  # the outermost level
         self.approvals = Approvals(approve, allow)
         self.context_tokens = context_tokens  # None for the model's own
+        self.note_tokens = note_tokens  # None for a share of that
         self.max_steps = max_steps
         self.prompts = PromptLibrary()
         self.python = PythonCells(self.approvals)
@@ -187,7 +190,8 @@ class TAGAI:
         return self._models.get(settings.model, self.ai_connector)
 
     def budget(self, connector: Connector) -> Budget:
-        return self._models.budget(connector, self.context_tokens)
+        budget = self._models.budget(connector, self.context_tokens)
+        return replace(budget, note_tokens=self.note_tokens)
 
     def instructions(self, settings: ChatSettings) -> str:
         return f"{self.ai_instructions}\n\n{choices.persona_text(settings, self.prompts)}".strip()

@@ -8,7 +8,7 @@ from mechanician.connectors.flatten import snapshot_text, user_text
 from mechanician.messages import Message, Request, ToolResult, ToolSpec, UserMessage
 from mechanician.text import estimate_tokens
 
-NOTE_BUDGET = 2000
+LEAST_NOTE_TOKENS, MOST_NOTE_TOKENS = 2000, 6000
 IMAGE_TOKENS = 1200
 MESSAGE_TOKENS = 4  # the role and the markers around a message
 KEPT_AFTER_TRIM = 0.6  # Trimming breaks the provider's cache, so it takes large steps.
@@ -18,6 +18,7 @@ KEPT_AFTER_TRIM = 0.6  # Trimming breaks the provider's cache, so it takes large
 class Budget:
     context: int
     lists_tools: bool = True
+    note_tokens: int | None = None  # None for a share of the context
 
     @property
     def request(self) -> int:
@@ -26,7 +27,10 @@ class Budget:
 
     @property
     def notes(self) -> int:
-        return min(NOTE_BUDGET, self.context // 8)
+        if self.note_tokens:
+            return min(self.note_tokens, self.context // 2)
+        share = min(max(self.context // 32, LEAST_NOTE_TOKENS), MOST_NOTE_TOKENS)
+        return min(share, self.context // 8)
 
     @property
     def result_characters(self) -> int:

@@ -99,7 +99,8 @@ class CallRunner:
             if isinstance(first := started[0], RunningCall):
                 result = first.result(self.result_limit, self.cancellation)
                 self.caller.read_outside |= result.effects.outside
-                started[0] = Outcome(ToolFinished(first.call, result), first.caller.receipts)
+                receipts = first.caller.receipts
+                started[0] = Outcome(ToolFinished(first.call, result, bool(receipts)), receipts)
             else:
                 del started[0]
                 yield first

@@ -14,7 +14,7 @@ class Memory(Protocol):
         """Which earlier cells a model may be given now."""
 
     def recall(
-        self, cell: Cell, above: Sequence[Cell], prefix_changed: bool, budget: int
+        self, chat: Notebook, cell: Cell, above: Sequence[Cell], prefix_changed: bool, budget: int
     ) -> Recollection:
         """What to add to the requests for a cell, within a budget of tokens."""
 

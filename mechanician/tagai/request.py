@@ -52,6 +52,10 @@ class RequestBuilder:
     def holds_outside_content(self) -> bool:
         return any(cell.current.has_outside_content for cell in (*self._cells(), self._cell))
 
+    def seen(self) -> frozenset[str]:
+        """What the last request showed the model of its memory."""
+        return self._recalled.seen([*self._cells(), self._cell])
+
     def build(self) -> Request:
         request = self._request()
         size = sum(costs(request, self.budget.lists_tools).values())
@@ -146,7 +150,9 @@ class RequestBuilder:
     def _lay_out(self, prefix_changed: bool) -> None:
         """Fix everything that comes before this turn's own answer."""
         cells, base = self._cells(), self._base
-        recalled = self._memory.recall(self._cell, cells, prefix_changed, self.budget.notes)
+        recalled = self._memory.recall(
+            self._notebook, self._cell, cells, prefix_changed, self.budget.notes
+        )
         self._recalled = recalled
         self._notices += [each for each in recalled.problems if each not in self._notices]
         self._instructions = "\n\n".join(filter(None, [base.instructions, *recalled.problems]))

@@ -1,20 +1,26 @@
 """Gives a model notepads."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
+from typing import Any
 
 from mechanician import files
-from mechanician.connectors.flatten import fact_line, quoted
+from mechanician.connectors.flatten import quoted
 from mechanician.errors import ToolError
 from mechanician.events import Receipt
+from mechanician.memory import reading
 from mechanician.memory.in_view import NoteSelector
 from mechanician.memory.notepads import RECORD_KEY, OpenNotepads
+from mechanician.memory.reading import Line
 from mechanician.memory.turn import Turn, TurnContext
 from mechanician.messages import Json, JsonObject, NoteRef, ToolSpec
 from mechanician.notepads import Note, NotepadFileStore, NotepadStore, Source
+from mechanician.notepads.notes import checked_day, is_list
+from mechanician.notepads.plans import UnseenError
+from mechanician.notepads.reader import Found
 from mechanician.recall import during_a_turn
 from mechanician.text import local_day, one_line
 from mechanician.tools.base import AITools
@@ -22,10 +28,12 @@ from mechanician.tools.caller import current_caller
 
 __all__ = ["NotepadAITools", "NotepadFileStore"]
 
-MAX_LISTED = 200
 MAX_FOUND = 10
+FOUND_CHARACTERS = 4000  # of each
 
-_WITHOUT_NOTEPAD = ("search_chats", "get_current_datetime")
+_WITHOUT_NOTEPAD = ("search_chats", "read_chat", "get_current_datetime")
+
+_TRAITS = ("lasting", "due", "until")
 
 Held = tuple[NotepadStore, Note]
 
@@ -54,29 +62,82 @@ class NotepadAITools(AITools):
         self.stores = self.notepads.stores
         self._selector = NoteSelector(self.notepads)
 
-    def create_note(self, name: str, value: Json, notepad: str | None = None) -> str:
-        store = self.notepads.chosen(notepad)[0]
-        current_caller().notes.append(NoteRef(name, store.name))
-        if not _report(store, store.create_note(name, value, _source())):
+    def create_note(
+        self,
+        name: str,
+        value: Json,
+        notepad: str | None = None,
+        *,
+        lasting: bool | None = None,
+        due: str | None = None,
+        until: str | None = None,
+    ) -> str:
+        store, caller = self.notepads.chosen(notepad)[0], current_caller()
+        caller.notes.append(NoteRef(name, store.name))
+        try:
+            receipts = store.create_note(
+                name, value, _source(), lasting=lasting, due=due, until=until, has_seen=_has_seen
+            )
+        except UnseenError as error:
+            cure = (
+                "Use edit_note"
+                if is_list(error.note.value)
+                else "Write it again, with all that still holds"
+            )
+            lines = reading.note_lines(self.notepads, store, error.note)
+            warning = Line(f"Nothing was saved: you had not seen this version. {cure}.")
+            raise ToolError(_result([warning, *lines])) from None
+        caller.notes += [
+            NoteRef(name, store.name, version=id) for id in store.last_writes(name)[:1]
+        ]
+        if not _report(store, receipts):
             return f"The note {quoted(name)} already says that."
         return f"Saved the note {quoted(name)}."
 
-    def list_notes(self, *, notepad: str | None = None) -> str:
-        listed = self._in_turns(notepad, lambda store: store.in_view_order(), MAX_LISTED)
-        text = self._lines(listed) or "There are no notes."
-        rest = sum(store.count() for store in self.notepads.chosen(notepad)) - len(listed)
-        return f"{text}\n{rest} more are not shown. Use search_notes." if rest > 0 else text
+    def edit_note(self, note_name: str, notepad: str | None = None, **edit: Any) -> str:
+        stores, notes = self.notepads.chosen(notepad), current_caller().notes
+        held = ((store, note) for store in stores if (note := store.outline(note_name)))
+        store, before = next(held, (stores[0], None))
+        notes.append(NoteRef(note_name, store.name))
+        receipts = store.edit_note(note_name, _source(), **edit)
+        # It knows the result only if it knew what it edited, and nobody came between.
+        last = store.last_writes(note_name)
+        if last and (not before or (_has_seen(before) and before.version in last)):
+            notes.append(NoteRef(note_name, store.name, version=last[0]))
+        if not _report(store, receipts):
+            return f"The note {quoted(note_name)} is already so."
+        return f"Changed the note {quoted(note_name)}."
 
-    def get_note(self, note_name: str, notepad: str | None = None) -> str:
+    def list_notes(
+        self,
+        *,
+        notepad: str | None = None,
+        by: str = "written",
+        start: str = "",
+        end: str = "",
+        page: int = 1,
+    ) -> str:
+        stores, days = (
+            self.notepads.chosen(notepad),
+            (checked_day(start) or "", checked_day(end) or ""),
+        )
+        return (
+            _result(reading.listed(self.notepads, stores, by == "due", days, page))
+            or "There are no notes."
+        )
+
+    def get_note(self, note_name: str, notepad: str | None = None, *, page: int = 1) -> str:
         held = self._holding(note_name, notepad)
         if len(held) == 1:
             current_caller().notes.append(NoteRef(note_name, held[0][0].name))
-        return self._lines(held)
+        return _result([x for each in held for x in reading.note_lines(self.notepads, *each, page)])
 
     def search_notes(self, query: str, notepad: str | None = None) -> str:
-        with during_a_turn():
-            found = self._in_turns(notepad, lambda store: store.search_notes(query), MAX_FOUND)
-        return self._lines(found) or "No note matches."
+        found = self._search(query, notepad, MAX_FOUND)
+        return (
+            _result(reading.found_lines(self.notepads, found, FOUND_CHARACTERS))
+            or "No note matches."
+        )
 
     def search_chats(self, query: str) -> str:
         from mechanician.memory.past_chats import search_chats
@@ -86,10 +147,19 @@ class NotepadAITools(AITools):
             hits = search_chats(self.stores, query, caller.archive, caller.chat_id)
         caller.brings_outside = bool(hits)
         lines = (
-            f"- {local_day(hit.created_at)}, {one_line(hit.speaker)}: {quoted(hit.excerpt)}"
+            f"- {local_day(hit.created_at)}, {one_line(hit.speaker)}: {quoted(hit.excerpt)} "
+            f"(chat {quoted(hit.chat_id)}, cell {quoted(hit.cell_id)})"
             for hit in hits
         )
         return "\n".join(lines) or "No earlier chat matches."
+
+    def read_chat(self, chat_id: str, cell_id: str = "", page: int = 0) -> str:
+        from mechanician.memory.past_chats import read_chat
+
+        caller = current_caller()
+        text = read_chat(self.stores, chat_id, caller.archive, cell_id, page)
+        caller.brings_outside = True
+        return text
 
     def delete_note(self, note_name: str, notepad: str | None = None) -> str:
         store, _ = self._holding(note_name, notepad)[0]
@@ -114,8 +184,7 @@ class NotepadAITools(AITools):
                 function["parameters"]["properties"]["notepad"] = {
                     "type": "string",
                     "enum": [store.name for store in self.stores],
-                    "description": "The notepad that the subject belongs in. Without it, reads "
-                    "cover every notepad and writes go to the default.",
+                    "description": "Where the subject belongs. Reads cover all by default.",
                 }
         return instructions
 
@@ -142,6 +211,7 @@ class NotepadAITools(AITools):
         return self.notepads.are_those_of(record)
 
     def close_tools(self) -> None:
+        self._selector.close()
         for store in self.stores:
             store.close()  # It opens again if someone else still uses it.
 
@@ -156,38 +226,49 @@ class NotepadAITools(AITools):
         if spec.name == "delete_note":
             held = self.notepads.holding(name, notepad)[:1]
             return all(consent.asks_to_delete(words, note) for _, note in held)
+        if spec.name == "edit_note":
+            held = self.notepads.holding(name, notepad)[:1]
+            return all(consent.asks_to_edit(words, note, arguments) for _, note in held)
         held = self.notepads.holding(name, notepad or self.stores[0].name)
-        value = [each for key, each in arguments.items() if key not in (spec.note, "notepad")]
-        return all(
-            value == [note.value] or consent.asks_to_change(words, note, value) for _, note in held
-        )
+        traits = {key: arguments[key] for key in _TRAITS if arguments.get(key) is not None}
+        value = [v for key, v in arguments.items() if key not in (spec.note, "notepad", *_TRAITS)]
+        return consent.asks_to_write(words, held[0][1] if held else None, value, traits)
 
     def _holding(self, name: str, notepad: str | None) -> list[Held]:
         if found := self.notepads.holding(name, notepad):
             return found
-        with during_a_turn():
-            near = self._in_turns(notepad, lambda store: store.search_notes(name, 3), MAX_FOUND)
-        current_caller().notes.append(NoteRef(name))
-        current_caller().notes += [NoteRef(note.name, store.name, 0) for store, note in near]
-        names = ", ".join(quoted(note.name) for _, note in near)
-        hint = f" Similar names: {names}." if near else ""
+        hits = self._search(name, notepad, 3)
+        near = dict.fromkeys(NoteRef(each.note.name, store.name, 0) for store, each in hits)
+        current_caller().notes += [NoteRef(name), *near]
+        hint = f" Similar names: {', '.join(quoted(each.name) for each in near)}." if near else ""
         raise ToolError(f"There is no note named {quoted(one_line(name))}.{hint}")
 
-    def _in_turns(
-        self, notepad: str | None, notes: Callable[[NotepadStore], Iterable[Note]], limit: int
-    ) -> list[Held]:
+    def _search(
+        self, query: str, notepad: str | None, limit: int
+    ) -> list[tuple[NotepadStore, Found]]:
         """The notepads take turns, so that a large one cannot crowd out a small one."""
-        lists = [
-            [(store, note) for note in islice(notes(store), limit)]
-            for store in self.notepads.chosen(notepad)
-        ]
-        return [*filter(None, chain.from_iterable(zip_longest(*lists)))][:limit]
+        with during_a_turn():
+            lists = [
+                [(store, each) for each in store.search(query, limit)]
+                for store in self.notepads.chosen(notepad)
+            ]
+        return [*filter(None, chain.from_iterable(zip_longest(*lists)))][:MAX_FOUND]
 
-    def _lines(self, held: list[Held]) -> str:
-        """The start of a result. Forgetting will need to know which line shows which note."""
-        for line, (store, note) in enumerate(held):
-            current_caller().notes.append(NoteRef(note.name, store.name, line))
-        return "\n".join(fact_line(self.notepads.fact(store, note)) for store, note in held)
+
+def _result(lines: list[Line]) -> str:
+    for number, line in enumerate(lines):
+        if line.note:
+            current_caller().notes.append(replace(line.note, line=number))
+    return "\n".join(line.text for line in lines)
+
+
+def _has_seen(note: Note) -> bool:
+    caller = current_caller()
+    if caller.seen is None or note.version in caller.seen:
+        return True
+    # It may write one fact twice in a reply, before it has read any result.
+    is_its_own = caller.alternate_id and note.source.alternate_id == caller.alternate_id
+    return bool(is_its_own) and not is_list(note.value)
 
 
 def _report(store: NotepadStore, receipts: list[Receipt]) -> bool:

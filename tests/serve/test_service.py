@@ -22,7 +22,7 @@ def store():
 def test_what_needs_approval_is_neither_listed_nor_run(store):
     service = Service(Toolbox(NotepadAITools(store)), [], print)
     store.create_note("home", "Bag End")
-    assert sorted(service.withheld) == ["delete_notepad", "search_chats"]
+    assert sorted(service.withheld) == ["delete_notepad", "read_chat", "search_chats"]
     assert "delete_notepad" not in [spec.name for spec in service.specs]
     assert service.call("delete_notepad", "").is_error
     assert "--allow create_note" in service.call("create_note", KEY_NOTE).content

@@ -33,7 +33,7 @@ def test_a_note_lasts_from_one_run_to_the_next(model):
     with Terminal("-t", "weather", "--notepad", "mine") as terminal:
         assert '· get_weather location="Hobbiton"' in terminal.enter("will it rain?")
         assert "Hobbiton" in model.requests[-1]["messages"][0]["content"]
-        assert "In the system prompt   home: Hobbiton" in terminal.enter("/why")
+        assert "Bearing on this answer   home: Hobbiton" in terminal.enter("/why")
         assert "✎ deleted home" in terminal.enter("forget where I live")
         assert "/remember" in terminal.enter("I like ale")
     assert open_notepad("mine").count() == 0

@@ -166,6 +166,23 @@ class StoreContract:
         with pytest.raises(InputError, match="name"):
             store.undo("")
 
+    def test_two_writers_edits_both_stand_and_each_can_be_withdrawn(self, store, other):
+        store.create_note("plan", "Walk to Bree on Monday")
+        store.edit_note("shopping", answer("a"), add=["milk", "eggs"])
+        other.edit_note("shopping", answer("b"), add="rope", done="MILK")
+        store.edit_note("plan", answer("a"), old="Walk", new="Ride")
+        other.edit_note("plan", answer("b"), old="Monday", new="Friday")
+        assert values(store) == {"shopping": ["eggs", "rope"], "plan": "Ride to Bree on Friday"}
+        assert told(store.withdraw("a")) == [("removed from", "shopping"), ("restored", "plan")]
+        assert values(other) == {"shopping": ["rope"], "plan": "Walk to Bree on Friday"}
+        other.restore("a")
+        items = store.get_note("shopping").items
+        assert [(each.text, each.done) for each in items] == [
+            ("milk", True),
+            ("eggs", False),
+            ("rope", False),
+        ]
+
     def test_notes_follow_an_answer(self, store, other):
         store.create_note("home", "Hobbiton")
         store.create_note("home", "Bree", answer("a"))

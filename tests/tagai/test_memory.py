@@ -82,7 +82,7 @@ def test_the_prompt_is_flat_and_keeps_pinned_notes(tmp_path):
         store = open_notepad(f"n{total}")
         store.create_note("style", "Be brief")
         store.pin("style")
-        store.create_note("allergy", "I am allergic to walnuts")
+        store.create_note("allergy", "I am allergic to walnuts", lasting=False)
         lines = (f'{{"name": "f{n:05}", "value": "Filler text"}}' for n in range(total))
         (tmp_path / "notes.jsonl").write_text("\n".join(lines))
         store.import_notes(tmp_path / "notes.jsonl")
@@ -95,7 +95,7 @@ def test_the_prompt_is_flat_and_keeps_pinned_notes(tmp_path):
         assert request(ai).messages[-1].facts == ()
         assert "Be brief" in system_prompt(request(ai))
         sizes.append(len(request(ai).notes.facts))
-    assert sizes[0] == sizes[1] < 200
+    assert sizes[0] == sizes[1] < 400
 
 
 def test_cells_hold_references_so_a_forgotten_note_is_never_sent_again():

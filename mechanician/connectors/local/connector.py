@@ -50,7 +50,7 @@ class LocalConnector(Connector):
                 self._started()
 
     def prime(self, request: Request) -> None:
-        from mechanician.connectors.local.decide import prefixes
+        from mechanician.connectors.local.decide import prefixes, simplified
         from mechanician.connectors.local.reply import plain_request
 
         server = self._server
@@ -59,7 +59,7 @@ class LocalConnector(Connector):
         with suppress(MechanicianError):
             greeted = replace(request, messages=(*request.messages, UserMessage("Hi")))
             list(server.chat(plain_request(greeted), max_tokens=1))
-            for prefix in prefixes(request.tools):
+            for prefix in prefixes(simplified(request.tools)):
                 if self._in_demand or any(self._in_demand for _ in server.read(prefix)):
                     return
 
@@ -114,7 +114,7 @@ def _without_chat(
     server: "LlamaServer", request: Request, text: str
 ) -> Generator[Waiting, None, AssistantMessage | None]:
     """A tool call, or a reply that is not the model's to word."""
-    from mechanician.connectors.local.decide import decide
+    from mechanician.connectors.local.decide import decide, simplified
     from mechanician.connectors.local.reply import relayed
 
     last = request.messages[-1]
@@ -124,5 +124,5 @@ def _without_chat(
         words = relayed(last, request)
         return AssistantMessage(words) if words else None
     if request.tools and not request.tools_off:
-        return (yield from decide(server, request, text))
+        return (yield from decide(server, replace(request, tools=simplified(request.tools)), text))
     return None

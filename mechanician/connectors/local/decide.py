@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
@@ -73,6 +74,19 @@ def decide(
     if arguments is None:
         return AssistantMessage("I changed nothing. To change a note, tell me which one.")
     return _call_or_question(tool, arguments | checks.dates(tool, case, today(request)), case)
+
+
+def simplified(tools: tuple[ToolSpec, ...]) -> tuple[ToolSpec, ...]:
+    """Of the tools for notes, only what their examples show: a guessed `until` hides a fact."""
+
+    def as_shown(tool: ToolSpec) -> ToolSpec:
+        used = {"notepad", *(name for each in tool.examples for name in each["arguments"])}
+        properties = {k: v for k, v in tool.parameters.get("properties", {}).items() if k in used}
+        return replace(tool, parameters=tool.parameters | {"properties": properties})
+
+    return tuple(
+        t if t.note is None else as_shown(t) for t in tools if t.note is None or t.examples
+    )
 
 
 def prefixes(tools: tuple[ToolSpec, ...]) -> Iterator[str]:

@@ -86,6 +86,12 @@ class Archive:
         notebook.saver = self
         return notebook
 
+    def cell(self, chat_id: str, cell_id: str) -> Cell | None:
+        with self.database.read() as db:
+            query = "SELECT data FROM cells WHERE chat = ? AND id = ?"
+            row = db.execute(query, [chat_id, cell_id]).fetchone()
+        return tables.read_cell(row[0]) if row else None
+
     def chats(self, limit: int = -1, notepad: str | None = None) -> list[ChatSummary]:
         """The most recently used first: all, or those that used a notepad of this name."""
         if not self.path.exists():

@@ -8,7 +8,6 @@ from mechanician.notebook.archive import Archive
 from mechanician.notebook.boundary import Boundary, OpenNotepad
 from mechanician.notebook.cells import Cell, new_id
 from mechanician.notebook.context import transcript
-from mechanician.notebook.forgetting.mentions import Mentions
 from mechanician.notebook.forgetting.subject import Subject
 from mechanician.notebook.forgetting.traces import Traces
 from mechanician.notebook.forgetting.wording import content_terms, value_terms
@@ -59,7 +58,7 @@ class DeletedNotes:
         if chat_id in self._by_chat and chat_id not in self._traced:
             cells, found = self._archive.load(chat_id).cells, set()
             for deleted in self._by_chat[chat_id]:
-                traces = Traces(deleted.subject, cells, Mentions())
+                traces = Traces(deleted.subject, cells)
                 for cell in cells:
                     before, after = cell.current, traces.cleared(cell)[cell.showing]
                     if after.withheld or (before.text, before.answer) != (after.text, after.answer):

@@ -35,8 +35,13 @@ class Subject:
     entries: Sequence[Entry]
 
     @cached_property
+    def names(self) -> set[str]:
+        """With those that it had before it was renamed."""
+        return {self.name, *(entry.name for entry in self.entries if entry.name)}
+
+    @cached_property
     def values(self) -> list[Json]:
-        return [entry.value for entry in self._versions]
+        return [entry.says for entry in self._versions]
 
     @cached_property
     def chat_ids(self) -> set[str]:
@@ -68,7 +73,7 @@ class Subject:
 
     def is_meant(self, reference: NoteRef, alternate: Alternate) -> bool:
         """A note of the same name in another notepad is another note."""
-        if reference.name != self.name:
+        if reference.name not in self.names:
             return False
         if not self.covers(alternate.notepads):
             return reference.notepad in ("", self.notepad)
@@ -87,7 +92,10 @@ class Subject:
         )
 
     def was_in_view(self, alternate: Alternate) -> bool:
-        return not self._version_ids.isdisjoint(leaves(alternate.sent.records))
+        ids = (
+            each.partition(":")[0] for each in leaves(alternate.sent.records)
+        )  # Items have more.
+        return not self._version_ids.isdisjoint(ids)
 
     def written_in(self, alternate: Alternate) -> list[Json]:
         """The values that this answer wrote, or the one that it is a copy of did."""
@@ -144,16 +152,20 @@ class Subject:
 
     @cached_property
     def _versions(self) -> list[Entry]:
-        return [entry for entry in self.entries if entry.action is Action.SET]
+        return [
+            entry
+            for entry in self.entries
+            if entry.action is Action.SET or (entry.action is Action.EDIT and entry.says)
+        ]
 
     @cached_property
     def _version_ids(self) -> set[str]:
-        return {entry.id for entry in self._versions}
+        return {entry.id for entry in self.entries}
 
     @cached_property
     def _written_by(self) -> dict[str, list[Json]]:
         values: dict[str, list[Json]] = {}
         for entry in self._versions:
             if entry.source.alternate_id:
-                values.setdefault(entry.source.alternate_id, []).append(entry.value)
+                values.setdefault(entry.source.alternate_id, []).append(entry.says)
         return values

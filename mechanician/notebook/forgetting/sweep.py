@@ -73,7 +73,10 @@ class NoteSweep(Sweep):
         self._subject = subject
         naming_it = chats.each(holding=json.dumps(subject.name))
         origins = (each for chat in naming_it for each in subject.origins(chat.cells))
-        self._said = {sentence for _, said in origins for sentence in said}
+        self._said_in: dict[str, set[str]] = {}  # by the id of a cell
+        for cell, said in origins:
+            self._said_in.setdefault(cell.id, set()).update(said)
+        self._said = {sentence for each in self._said_in.values() for sentence in each}
         self._quotable = Mentions()
         for sentence in self._said:
             self._quotable.add(sentence)
@@ -93,7 +96,11 @@ class NoteSweep(Sweep):
                     self.mentions.add(word, is_sure=False)
 
     def _cleared(self, chat: Notebook) -> list[list[Alternate]]:
-        cleared = list(map(Traces(self._subject, chat.cells, self._quotable).cleared, chat.cells))
+        cleared = list(
+            map(
+                Traces(self._subject, chat.cells, self._quotable, self._said_in).cleared, chat.cells
+            )
+        )
         for cell, alternates in zip(chat.cells, cleared, strict=True):
             if cell.alternates != alternates and _words(cell.alternates) != _words(alternates):
                 self.cleared_cells.add((chat.id, cell.id))
@@ -104,7 +111,7 @@ class NoteSweep(Sweep):
     def _cleared_input(self, line: str, chat_id: str) -> str:
         command = re.fullmatch(r"(?s)\s*/\w+\s+(.*)", line)
         named = command and command[1].partition("=")[0].strip(" '\"")
-        if named and normal_name(named) == self._subject.name:
+        if named and normal_name(named) in self._subject.names:
             return ""
         if chat_id not in self._subject.chat_ids:
             return line

@@ -1,7 +1,7 @@
 """Clears from a chat what stems from one note."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mechanician.events import Receipt
@@ -12,6 +12,7 @@ from mechanician.notebook.forgetting.mentions import (
     Mention,
     Mentions,
     edited_arguments,
+    leaves,
     parsed,
 )
 from mechanician.notebook.forgetting.rewriting import Message, with_input
@@ -27,9 +28,16 @@ from mechanician.notebook.forgetting.wording import (
 class Traces:
     """Walks down one chat, since what a model knew at a cell depends on those above it."""
 
-    def __init__(self, subject: Subject, cells: Sequence[Cell], quotable: Mentions) -> None:
-        """`quotable` has the words that the note came from, in whatever chat."""
-        self._subject, self._quotable = subject, quotable
+    def __init__(
+        self,
+        subject: Subject,
+        cells: Sequence[Cell],
+        quotable: Mentions | None = None,
+        said_in: Mapping[str, set[str]] | None = None,
+    ) -> None:
+        """The last two have the words that the note came from in any chat, the second by cell."""
+        self._subject, self._quotable = subject, quotable or Mentions()
+        self._said_in = said_in or {}
         self._origins: dict[str, set[str]] = {}
         for cell, said in subject.origins(cells):
             self._origins.setdefault(cell.id, set()).update(said)
@@ -50,6 +58,9 @@ class Traces:
     def _cleared(self, alternate: Alternate, cell: Cell) -> Alternate:
         subject, said = self._subject, self._origins.get(cell.id)
         calls = subject.calls_in(alternate)
+        for recalled in self._said_in.keys() & leaves(alternate.sent.records):
+            self._gists.add_said(self._said_in[recalled])
+            self._is_known = True
         is_about_it = said is not None or any(
             each.effects.wrote for each in alternate.results if each.call_id in calls
         )

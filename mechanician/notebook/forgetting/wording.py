@@ -79,7 +79,10 @@ class Gists:
         if new & self._names:
             return True
         is_about_user = re.search(_ABOUT_THE_USER, sentence) is not None
-        return any(is_about_user or (len(g) > 1 and holds_most(terms, g)) for g in self._with(new))
+        return any(
+            is_about_user or (len(gist) > 1 and holds_most(new, gist - known_anyway))
+            for gist in self._with(new)
+        )
 
     def share_a_word_with(self, text: str, known_anyway: Set[str] = frozenset()) -> bool:
         return any(self._with(content_terms(text) - known_anyway))

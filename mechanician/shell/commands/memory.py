@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
+from mechanician.memory.facts import today
 from mechanician.notepads import Note
+from mechanician.notepads.display import about, plain_text
 from mechanician.notepads.notes import value_text
 from mechanician.shell.commands.command import Command
 from mechanician.shell.screen import BOLD, DIM, agrees, ask
 from mechanician.shell.state import Shell
 from mechanician.text import count, local_day, one_line
 
+if TYPE_CHECKING:
+    from mechanician.memory.why import Given
+
 MAX_SHOWN = 50
+MAX_OTHERS = 10  # that /why lists unasked
 MAX_COMPLETED = 2000
 
 _WAYS = {
@@ -72,23 +79,34 @@ def notepad(shell: Shell, names: str) -> None:
         shell.say("That is one new notepad. To open several, put commas between them.", DIM)
 
 
-def why(shell: Shell, number: str) -> None:
-    """Show which notes an answer was given"""
+def why(shell: Shell, argument: str) -> None:
+    """Show which notes an answer was given, those that bear on it first"""
+    number = argument.removesuffix("all").strip()
     found = shell.chat.notes.why(shell.cell_or_last(number))
+    if found.bearing:
+        shell.say("Bearing on this answer", BOLD)
+    for each in found.bearing:
+        _show_given(shell, each, _WAYS[each.way].lower())
+    if found.said:
+        shell.say("Your earlier words", BOLD)
+    for cell in found.said:
+        shell.say(f"  {local_day(cell.current.created_at)}: {one_line(cell.current.text, 200)}")
+    rest = [each for each in found.given if each not in found.bearing]
+    if len(rest) > MAX_OTHERS and number == argument:
+        command = " ".join(filter(None, ["/why", number, "all"]))
+        shell.say(f"It was also given {count(len(rest), 'other note')}. {command} lists them.", DIM)
+        rest = []
     for way, title in _WAYS.items():
-        if given := [each for each in found.given if each.way == way]:
+        if given := [each for each in rest if each.way == way]:
             shell.say(title, BOLD)
         for each in given:
-            if each.note:
-                _show(shell, each.note, each.notepad, "as deleted" if each.deleted else "")
-            else:
-                shell.say("  (a note that has been forgotten, or whose notepad is gone)", DIM)
+            _show_given(shell, each)
     for lookup in found.lookups:
         shell.say(f"Looked up with {lookup.name}", BOLD)
         shell.say(lookup.content)
     if not found.is_whole:
         shell.say("It was also given the notes of an earlier turn, which has been deleted.")
-    elif not (found.given or found.lookups):
+    elif not (found.given or found.lookups or found.said):
         shell.say("That answer was given no notes.")
 
 
@@ -114,15 +132,22 @@ def improve(shell: Shell, name: str) -> None:
         shell.say("The note is unchanged.", DIM)
 
 
+def _show_given(shell: Shell, given: "Given", *remarks: str) -> None:
+    if given.note:
+        _show(shell, given.note, given.notepad, "as deleted" if given.deleted else "", *remarks)
+    else:
+        shell.say("  (a note that has been forgotten or removed, or whose notepad is gone)", DIM)
+
+
 def _show(shell: Shell, note: Note, *remarks: str) -> None:
     paint = shell.screen.paint
-    marks = [*remarks, local_day(note.updated_at)]
+    marks = [*remarks, local_day(note.updated_at), about(note, today())]
     if note.pinned:
         marks.append("pinned")
     if note.source.outside:
         marks.append("after outside content")
-    text, about = one_line(value_text(note.value), 300), f"({', '.join(filter(None, marks))})"
-    shell.screen.draw([f"  {paint(one_line(note.name), BOLD)}: {text} {paint(about, DIM)}"])
+    text, aside = one_line(plain_text(note), 300), f"({', '.join(filter(None, marks))})"
+    shell.screen.draw([f"  {paint(one_line(note.name), BOLD)}: {text} {paint(aside, DIM)}"])
 
 
 def _note_names(shell: Shell) -> Iterator[str]:
@@ -137,6 +162,6 @@ COMMANDS = [
     Command("/pin NAME", pin, _note_names),
     Command("/unpin NAME", unpin, _note_names),
     Command("/notepad [NAME]", notepad, lambda shell: shell.chat.notes.stores[0].notepad_names()),
-    Command("/why [N]", why),
+    Command("/why [N] [all]", why),
     Command("/improve NAME", improve, _note_names),
 ]
