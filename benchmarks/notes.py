@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from itertools import accumulate, islice
 from pathlib import Path
 from statistics import median
@@ -44,9 +45,21 @@ def show_command(store):
     subprocess.run(arguments, check=True, capture_output=True, cwd=store.directory)
 
 
+@cache
+def with_list(store):
+    other = store.sibling(f"list {store.name}")
+    other.edit_note("list", add=[f"{sentence(6)} {n}" for n in range(int(store.name))])
+    return other
+
+
+def add_item(store):
+    with_list(store).edit_note("list", add=sentence(6))
+
+
 # What is timed, and how many times.
 WORK = {
     "Durable write": (lambda store: store.create_note(sentence(2), sentence(15)), 50),
+    "Add to a list of as many items": (add_item, 50),
     "Search, 6 words": (lambda store: store.search_notes(sentence(6)), 50),
     "Open, and read the newest 50": (open_and_view, 50),
     "`notes show`, whole process": (show_command, 15),

@@ -1,7 +1,7 @@
 """Small measures and guards for text that came from someone else."""
 
 import re
-from datetime import datetime
+from datetime import date, datetime
 
 # C0 and C1 controls but tab and newline, bidirectional overrides, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -40,6 +40,10 @@ def local_minute(stored: str) -> str:
         return datetime.fromisoformat(stored).astimezone().isoformat(" ")[:16]
     except (ValueError, OverflowError, OSError):  # It is missing, or was edited by hand.
         return stored[:16].replace("T", " ")
+
+
+def today() -> str:
+    return date.today().isoformat()
 
 
 def local_day(stored: str) -> str:

@@ -140,7 +140,7 @@ def import_chats(
 
     Without -n, they count as chats that used the notepads in the settings.
     """
-    from mechanician.cli.notes import opened
+    from mechanician.cli.note_session import opened
 
     settings = current_settings()
     stores = [opened(context, name, settings) for name in notepad or settings.notepads]

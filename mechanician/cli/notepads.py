@@ -4,7 +4,7 @@ from typer import Argument, Context, Option
 
 from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
-from mechanician.cli.notes import existing, opened
+from mechanician.cli.note_session import existing, opened
 from mechanician.cli.terminal import (
     AsJson,
     Yes,

@@ -1,43 +1,29 @@
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from datetime import date
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from mechanician import files
 from mechanician.cli import completers
-from mechanician.cli.declaring import Command, given, new_app, with_options
+from mechanician.cli.declaring import Command, new_app, with_options
+from mechanician.cli.note_lines import Deadline, entry_line, note_line
+from mechanician.cli.note_session import Notepad, Session, existing
 from mechanician.cli.terminal import (
-    AsJson,
-    Yes,
     agrees,
-    current_settings,
     require_consent,
     say,
     say_json,
     warn,
 )
 from mechanician.errors import InputError
-from mechanician.events import Receipt
-from mechanician.notepads import Action, Entry, Note, NotepadStore, open_notepad
-from mechanician.notepads.display import about, change_text, item_line, when
-from mechanician.notepads.notes import is_list, normal_name, value_text
-from mechanician.settings import Settings
-from mechanician.text import count, local_minute, one_line, printable
+from mechanician.notepads import Entry
+from mechanician.notepads.display import item_line
+from mechanician.notepads.notes import is_list, value_text
+from mechanician.text import count, one_line, printable
 
-Notepad = Annotated[
-    tuple[str, ...],
-    Option(
-        "-n",
-        "--notepad",
-        metavar="NAME",
-        autocompletion=completers.notepads,
-        help="The notepad. [default: the first in the settings]",
-    ),
-]
 NoteName = Annotated[str, Argument(autocompletion=completers.notes)]
 AnyNoteName = Annotated[str | None, Argument(autocompletion=completers.notes)]
 Items = Annotated[tuple[str, ...], Argument(metavar="ITEM")]
@@ -51,70 +37,6 @@ Format = Annotated[
 app = new_app("Read, change, search, import and export notes.")
 
 
-def opened(
-    context: Context, name: str, settings: Settings, store: str | None = None
-) -> NotepadStore:
-    """The notepad, read-only if the settings say so, and closed when the command ends."""
-    read_only = normal_name(name) in map(normal_name, settings.read_only_notepads)
-    return context.with_resource(open_notepad(name, read_only, store=store))
-
-
-def existing(store: NotepadStore) -> NotepadStore:
-    if not store.exists():
-        raise InputError(f"There is no notepad {store.name!r}. See: mechanician notepads list")
-    return store
-
-
-@dataclass
-class Deadline:
-    due: str
-    name: str
-    text: str
-
-    def __str__(self) -> str:
-        what = f"{one_line(self.name)}: {one_line(self.text, 200)}"
-        return f"{self.due}  {when(self.due, _today()):12}  {what}"
-
-
-class Session:
-    """The notepad that a command works on, and how it asks and answers."""
-
-    def __init__(
-        self, context: Context, notepads: Notepad = (), as_json: AsJson = False, yes: Yes = False
-    ) -> None:
-        settings = current_settings()
-        # An option counts before `notes`, after it, and after the subcommand.
-        names = {name for each in given(context, "notepads") for name in each}
-        if len(names) > 1:
-            context.fail("This works on one notepad at a time. Give -n once.")
-        self.context = context
-        self.store = opened(context, next(iter(names or settings.notepads), "default"), settings)
-        self.as_json = as_json
-        self.yes = any(given(context, "yes"))
-
-    def note(self, name: str) -> Note:
-        if note := self.store.get_note(name):
-            return note
-        raise self.no_such(name)
-
-    def no_such(self, name: str) -> InputError:
-        return InputError(
-            f"The notepad {self.store.name!r} has no note {one_line(name)!r}. "
-            "See: mechanician notes list"
-        )
-
-    def report(self, receipts: list[Receipt], otherwise: str = "Nothing changed.") -> None:
-        self.show(receipts, str, otherwise)
-
-    def show(self, items: list[Any], line: Callable[[Any], str], otherwise: str) -> None:
-        if self.as_json:
-            say_json([asdict(item) for item in items])
-        elif items:
-            say("\n".join(map(line, items)))
-        else:
-            warn(otherwise)
-
-
 @app.callback()
 def group(notepads: Notepad = ()) -> None:
     """Lets -n come before the subcommand. `Session` reads it."""
@@ -123,36 +45,6 @@ def group(notepads: Notepad = ()) -> None:
 def subcommand(name: str) -> Callable[[Command], Command]:
     """Adds the options that all of them take, and passes them as a `Session`."""
     return lambda function: app.command(name)(with_options(Session, function))
-
-
-def note_line(note: Note) -> str:
-    text = value_text(note.value)
-    shown = one_line(text, 200) if sys.stdout.isatty() else " ".join(text.split())
-    marks = ", ".join(filter(None, ["pinned" if note.pinned else "", about(note, _today())]))
-    outside = " (written after reading outside content)" if note.source.outside else ""
-    return f"{' '.join(note.name.split())}{marks and f' ({marks})'}: {shown}{outside}"
-
-
-def _today() -> str:
-    return date.today().isoformat()
-
-
-def entry_line(entry: Entry) -> str:
-    subject = one_line(entry.name)
-    if entry.action in (Action.SET, Action.EDIT, Action.DESCRIBE):
-        subject = f"{subject}: {one_line(change_text(entry), 200)}".removeprefix(": ")
-    elif entry.targets and entry.action is not Action.FORGET:
-        subject = entry.targets[0][:8]
-    source = entry.source
-    remarks = (
-        source.author + (f" in chat {source.chat_id}" if source.chat_id else ""),
-        "after reading outside content" if source.outside else "",
-        "a repeat" if entry.repeat else "",
-        entry.state,
-    )
-    what = f"{entry.action} {subject}".strip()
-    when = local_minute(entry.at)
-    return f"{entry.id[:8]}  {when}  {what}  ({', '.join(filter(None, remarks))})"
 
 
 @subcommand("list")
@@ -217,7 +109,7 @@ def remove(session: Session, name: NoteName, items: Items) -> None:
 @subcommand("due")
 def list_due(session: Session) -> None:
     """List what is due and not done, the soonest first."""
-    found = [each for each in session.store.due() if not each.note.is_past(_today())]
+    found = [each for each in session.store.due() if not each.note.is_past]
     rows = [Deadline(each.due or "", each.note.name, each.text) for each in found]
     session.show(rows, str, "Nothing is due.")
 

@@ -96,7 +96,7 @@ def _require(*modules: str) -> None:
 def _service(
     context: Context, settings: Settings, notepads: Names, tools: Names, allow: Names
 ) -> Iterator["Service"]:
-    from mechanician.cli.notes import opened
+    from mechanician.cli.note_session import opened
     from mechanician.serve.service import Service
     from mechanician.tools.base import AITools
     from mechanician.tools.loading import load_tools

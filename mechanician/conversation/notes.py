@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mechanician.errors import InputError
 from mechanician.events import Receipt
-from mechanician.memory.facts import due_window, today
+from mechanician.memory.facts import due_window
 from mechanician.notebook import Cell, Notebook
 from mechanician.notebook.undo import Step
 from mechanician.notepads import Note, NotepadStore, Source, open_notepad
@@ -76,7 +76,7 @@ class Notes:
     def due(self) -> list[Found]:
         """What is due within a week either way, the soonest first."""
         found = (each for store in self.stores for each in store.due(*due_window()))
-        return sorted((f for f in found if not f.note.is_past(today())), key=lambda f: f.due or "")
+        return sorted((f for f in found if not f.note.is_past), key=lambda f: f.due or "")
 
     def holder(self, name: str) -> tuple[NotepadStore, Note]:
         for found in self.tools.notepads.holding(name):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
-from mechanician.memory.facts import due_window, today, tokens
+from mechanician.memory.facts import due_window, tokens
 from mechanician.messages import Fact
 from mechanician.notepads import Note, NotepadStore
 from mechanician.notepads.notes import is_list
 from mechanician.notepads.standing import Standing
-from mechanician.text import estimate_tokens
+from mechanician.text import estimate_tokens, today
 
 PINNED_BUDGETS = 4  # Pinned notes may fill several budgets, since the user asked for each.
 MAX_MISSES = 20  # notes passed over for their size before a group counts as full
@@ -30,7 +30,7 @@ def _where(condition: str, order: str = _NEWEST) -> Group:
 
 
 def _due(store: NotepadStore) -> Iterator[Note]:
-    return (each.note for each in store.due(*due_window()) if not each.note.is_past(today()))
+    return (each.note for each in store.due(*due_window()) if not each.note.is_past)
 
 
 _PINNED = _where("pinned = 1")

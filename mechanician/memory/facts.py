@@ -17,10 +17,6 @@ LIST_CHARACTERS = 2000  # of a list that is shown unasked
 ITEM_OVERHEAD = 16  # characters, for its quotes and its date
 
 
-def today() -> str:
-    return date.today().isoformat()
-
-
 def due_window() -> tuple[str, str]:
     now, margin = date.today(), timedelta(DUE_DAYS)
     return (now - margin).isoformat(), (now + margin).isoformat()
@@ -28,7 +24,7 @@ def due_window() -> tuple[str, str]:
 
 def fact_of(note: Note, notepad: str) -> Fact:
     """Of a long list: what is due about now, and the newest."""
-    day, remark = local_day(note.updated_at), about(note, today())
+    day, remark = local_day(note.updated_at), about(note)
     fact = Fact(note.name, note.value, day, notepad, note.source.outside, remark=remark)
     if not is_list(note.value):
         return fact

@@ -22,13 +22,13 @@ from mechanician.connectors.flatten import quoted
 from mechanician.errors import StoreError
 from mechanician.memory.choosing import Choice
 from mechanician.memory.earlier_words import EarlierWords
-from mechanician.memory.facts import cut, today, tokens
+from mechanician.memory.facts import cut, tokens
 from mechanician.memory.notepads import OpenNotepads
 from mechanician.memory.turn import Turn, TurnContext
 from mechanician.messages import Fact, JsonObject, Snapshot
 from mechanician.notepads import Action, Note, NotepadStore
 from mechanician.notepads.reader import Found
-from mechanician.text import local_day
+from mechanician.text import local_day, today
 
 Reference = Sequence[str]
 Records = list[tuple[str, JsonObject]]
@@ -133,7 +133,7 @@ class NoteSelector:
         lists = [store.relevant(turn.text, turn.previous_text, MAX_RECALLED) for store in stores]
         for row in zip_longest(*lists):
             for store, found in zip(stores, row, strict=True):
-                if found and not found.note.is_past(today()):
+                if found and not found.note.is_past:
                     yield store, store.whole(found)
 
     def _refer(self, store: NotepadStore, note: Note) -> Reference:
@@ -166,12 +166,15 @@ class NoteSelector:
 
     def _current(self, records: Records) -> dict[tuple[str, str], Fact]:
         """The notes in view after all changes, oldest first."""
-        current: dict[tuple[str, str], Fact] = {}
-        for fact in self._resolve(r for each in records for r in _all([each], *WAYS)):
-            current.pop((fact.notepad, fact.name), None)
-            if not fact.deleted:
-                current[fact.notepad, fact.name] = fact
-        return current
+        references = [reference for each in records for reference in _all([each], *WAYS)]
+        self._learn_names(references)
+        # Only the last of each is read, since an earlier version of a list takes a replay.
+        last: dict[tuple[str, str | None], Reference] = {}
+        for reference in references:
+            key = reference[0], self._names.get(reference[1])
+            last.pop(key, None)
+            last[key] = reference
+        return {(f.notepad, f.name): f for f in self._resolve(last.values()) if not f.deleted}
 
     def _render(self, records: Records, turn: Turn) -> TurnContext:
         first, stores = records[0][1], self._notepads.stores
@@ -189,10 +192,13 @@ class NoteSelector:
         return TurnContext(records[-1][1], shown, by_turn, current, seen=frozenset(seen))
 
     def _named(self, references: Sequence[Reference]) -> tuple[str, ...]:
-        for notepad, store in self._stores.items():
-            missing = [v for name, v in references if name == notepad and v not in self._names]
-            self._names |= store.names_of(missing) if missing else {}
+        self._learn_names(references)
         return tuple(self._names[version] for _, version in references if version in self._names)
+
+    def _learn_names(self, references: Sequence[Reference]) -> None:
+        for notepad, store in self._stores.items():
+            missing = [r[1] for r in references if r[0] == notepad and r[1] not in self._names]
+            self._names |= store.names_of(missing) if missing else {}
 
     def _about(self) -> tuple[str, ...]:
         lines, are_several = [], len(self._notepads.stores) > 1

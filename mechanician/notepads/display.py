@@ -12,8 +12,8 @@ def marks(note: Note) -> str:
     return ", ".join([*(["lasting"] if note.lasting else []), *days])
 
 
-def about(note: Note, today: str) -> str:
-    return ", ".join(filter(None, [marks(note), "past" if note.is_past(today) else ""]))
+def about(note: Note) -> str:
+    return ", ".join(filter(None, [marks(note), "past" if note.is_past else ""]))
 
 
 def plain_text(note: Note) -> str:
@@ -35,8 +35,8 @@ def change_text(entry: Entry) -> str:
     return "; ".join([*parts, *([f"{edit['old']} → {edit['new']}"] if "old" in edit else [])])
 
 
-def when(day: str, today: str) -> str:
-    days = (date.fromisoformat(day) - date.fromisoformat(today)).days
+def when(day: str) -> str:
+    days = (date.fromisoformat(day) - date.today()).days
     if -1 <= days <= 1:
         return ("yesterday", "today", "tomorrow")[days + 1]
     return f"in {days:,} days" if days > 0 else f"{-days:,} days ago"

@@ -9,7 +9,7 @@ from datetime import date, datetime
 
 from mechanician.errors import InputError
 from mechanician.messages import Json, JsonObject
-from mechanician.text import one_line, well_formed
+from mechanician.text import one_line, today, well_formed
 
 MAX_NAME_CHARACTERS = 1000
 MAX_VALUE_BYTES = 1_000_000
@@ -55,8 +55,9 @@ class Note:
     until: str | None = None  # the last day on which it is true
     items: tuple[Item, ...] = ()  # of a list, those that are done too
 
-    def is_past(self, today: str) -> bool:
-        return self.until is not None and self.until < today
+    @property
+    def is_past(self) -> bool:
+        return self.until is not None and self.until < today()
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,6 @@ from importlib import import_module
 from mechanician import files, interrupts
 from mechanician.conversation.conversation import Reports
 from mechanician.errors import InputError, MechanicianError, explain
-from mechanician.memory.facts import today
 from mechanician.notebook import Status
 from mechanician.notepads.display import when
 from mechanician.shell.screen import BOLD, DIM, RED, YELLOW, plain_prompt
@@ -121,9 +120,7 @@ def _banner(shell: Shell, guard: _Guard) -> None:
 
 def _say_what_is_due(shell: Shell) -> None:
     due = shell.chat.notes.due()
-    parts = [
-        f"{one_line(each.text, 40)} ({when(each.due or '', today())})" for each in due[:MAX_DUE]
-    ]
+    parts = [f"{one_line(each.text, 40)} ({when(each.due or '')})" for each in due[:MAX_DUE]]
     if len(due) > MAX_DUE:
         parts.append(f"and {len(due) - MAX_DUE:,} more; see: mechanician notes due")
     if parts:

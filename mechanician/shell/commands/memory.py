@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from mechanician.memory.facts import today
 from mechanician.notepads import Note
 from mechanician.notepads.display import about, plain_text
 from mechanician.notepads.notes import value_text
@@ -141,7 +140,7 @@ def _show_given(shell: Shell, given: "Given", *remarks: str) -> None:
 
 def _show(shell: Shell, note: Note, *remarks: str) -> None:
     paint = shell.screen.paint
-    marks = [*remarks, local_day(note.updated_at), about(note, today())]
+    marks = [*remarks, local_day(note.updated_at), about(note)]
     if note.pinned:
         marks.append("pinned")
     if note.source.outside:
