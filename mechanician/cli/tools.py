@@ -29,7 +29,6 @@ from mechanician.tools.declared import as_instruction
 from mechanician.tools.functions import FunctionTool
 from mechanician.tools.importing import user_code
 from mechanician.tools.loading import BUILT_IN, installed_tools, load_tools
-from mechanician.tools.running import parse_arguments
 from mechanician.tools.toolbox import Toolbox, find
 
 Spec = Annotated[str, Argument(autocompletion=completers.tools)]
@@ -126,7 +125,7 @@ def call(spec: Spec, words: Words = (), yes: Yes = False) -> None:
             raise ToolError(problems[0])
         request = _typed_call(toolbox, list(words))
         offered = toolbox.tools[request.name]
-        if reason := reason_to_ask(offered, parse_arguments(request), caller, settings.allow):
+        if reason := reason_to_ask(offered, offered.arguments_of(request), caller, settings.allow):
             require_consent(f"Run {request.name}? ({reason})", yes)
         result = toolbox.run(request, caller)
     for receipt in caller.receipts:

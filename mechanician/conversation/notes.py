@@ -177,7 +177,7 @@ def no_note(name: str) -> InputError:
 
 def _ever_had(store: NotepadStore, name: str) -> bool:
     with suppress(InputError):  # It is too long for a name.
-        return bool(store.history(name, limit=1))
+        return bool(store.history(name, limit=1) or store.renamed_to(name))
     return False
 
 

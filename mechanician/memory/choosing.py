@@ -18,7 +18,7 @@ MAX_NAME_CHARACTERS = 80
 
 _NEWEST = "ORDER BY updated DESC, position DESC"
 _CURRENT = "coalesce(until, '9999') >= ?"
-_HAS_OPEN_ITEMS = "EXISTS (SELECT 1 FROM items WHERE items.name = notes.name AND NOT done)"
+_HAS_OPEN_ITEMS = "EXISTS (SELECT 1 FROM items WHERE items.name = notes.name AND done = 0)"
 
 Held = tuple[NotepadStore, Note]
 Group = Callable[[NotepadStore], Iterable[Note]]

@@ -5,7 +5,6 @@ in the context, a change that the user's message does not call for is put to the
 """
 
 import re
-from collections.abc import Iterator
 
 from mechanician.messages import Json, JsonObject
 from mechanician.notepads import Note
@@ -43,8 +42,18 @@ def asks_to_write(words: str, note: Note | None, value: list[Json], traits: Json
 
 def asks_to_edit(words: str, note: Note, edit: JsonObject) -> bool:
     """Adding to a list is like a new note. An item that goes must be one that they mention."""
-    said, leaving = telling_terms(words), [*edit.get("done", ()), *edit.get("remove", ())]
-    if not all(_terms(each) & said for each in leaving):
+    stated = telling_terms(
+        " ".join(s for s in _sentences(words) if not s.endswith("?") or _to_delete(s))
+    )
+    moved = (
+        [each for each in edit.get("add", ()) if edit.get("due") and each in note.value]
+        if is_list(note.value)
+        else []
+    )
+    if not all(_terms(each) & stated for each in (*edit.get("done", ()), *moved)):
+        return False
+    ordered = _terms(_to_delete(words))
+    if not all(_terms(each) & ordered for each in edit.get("remove", ())):
         return False
     if edit.get("old") and not _asks_to_change(words, note, edit["old"], edit.get("new", "")):
         return False
@@ -72,10 +81,13 @@ def _are_theirs(terms: set[str], words: str) -> bool:
     return 2 * len(others) < len(terms) and not any(re.search(r"\d", each) for each in others)
 
 
-def _to_delete(words: str) -> Iterator[str]:
-    for sentence in re.split(r"[.!?;]\s|\n", words):
-        if order := re.match(_ORDER_TO_DELETE, sentence.strip(), re.IGNORECASE):
-            yield order[1]
+def _to_delete(words: str) -> list[str]:
+    orders = (re.match(_ORDER_TO_DELETE, each, re.IGNORECASE) for each in _sentences(words))
+    return [order[1] for order in orders if order]
+
+
+def _sentences(words: str) -> list[str]:
+    return [each.strip() for each in re.split(r"(?<=[.!?;])\s|\n", words)]
 
 
 def _name_terms(note: Note) -> set[str]:

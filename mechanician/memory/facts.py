@@ -1,5 +1,6 @@
 """Notes as a model is shown them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
@@ -14,6 +15,7 @@ from mechanician.text import estimate_tokens, local_day
 
 DUE_DAYS = 7  # before and after its day, for which something is in view
 LIST_CHARACTERS = 2000  # of a list that is shown unasked
+KEPT_LISTS = 3  # times as much, of one that is pinned or lasting
 ITEM_OVERHEAD = 16  # characters, for its quotes and its date
 
 
@@ -29,7 +31,9 @@ def fact_of(note: Note, notepad: str) -> Fact:
     if not is_list(note.value):
         return fact
     open_items = [item for item in note.items if not item.done]
-    shown = _fitting(open_items, LIST_CHARACTERS)
+    shown = _fitting(
+        open_items, LIST_CHARACTERS * (KEPT_LISTS if note.pinned or note.lasting else 1)
+    )
     return with_items(fact, shown, more=len(open_items) - len(shown))
 
 
@@ -59,6 +63,13 @@ def cut(fact: Fact, characters: int) -> Fact:
     return replace(fact, value=value, labels=(), is_cut=True)
 
 
+def without_label(text: str) -> tuple[str, str | None]:
+    """A model may copy an item with the dates that it was shown. Returns the due day too."""
+    label = re.search(r" \((?:(?:due |done )?\d{4}-\d\d-\d\d(?:, )?)+\)$", text)
+    due = label and re.search(r"due ([\d-]+)", label[0])
+    return (text[: label.start()] if label else text), (due[1] if due else None)
+
+
 def tokens(fact: Fact) -> int:
     return estimate_tokens(fact_line(fact))
 
@@ -69,9 +80,11 @@ def _fitting(items: list[Item], characters: int) -> list[Item]:
     chosen = set()
     for item in (*sorted(due, key=lambda item: item.due or ""), *reversed(items)):
         if item.id not in chosen:
-            if (characters := characters - len(item.text) - ITEM_OVERHEAD) < 0:
+            if (size := len(item.text) + ITEM_OVERHEAD) <= characters:
+                characters -= size
+                chosen.add(item.id)
+            elif size < LIST_CHARACTERS / 2:  # One long item must not keep the others out.
                 break
-            chosen.add(item.id)
     return [item for item in items if item.id in chosen]
 
 

@@ -7,6 +7,7 @@ from heapq import merge
 from itertools import islice
 
 from mechanician.connectors.flatten import fact_line, quoted
+from mechanician.errors import ToolError
 from mechanician.memory.facts import cut, with_items
 from mechanician.memory.notepads import OpenNotepads
 from mechanician.messages import Fact, NoteRef
@@ -50,7 +51,9 @@ def note_lines(
     fact, about = notepads.fact(store, note), NoteRef(note.name, store.name)
     if is_list(note.value):
         pages = list(_pages(note.items)) or [[]]
-        shown = pages[page - 1] if page <= len(pages) else []
+        if page > len(pages):
+            raise ToolError(f"That list has only {count(len(pages), 'page')}.")
+        shown = pages[page - 1]
         is_whole = page == 1 and sum(not item.done for item in shown) == len(note.value)
         bare = replace(notepads.fact(store, replace(note, items=())), is_cut=not is_whole)
         last = [Line(f"Page {page} of {len(pages)}; the first has the newest.")] * (len(pages) > 1)
@@ -84,8 +87,7 @@ def listed(
         found.sort(key=lambda pair: _written(pair[1]), reverse=True)
     lines = found_lines(notepads, found[wanted - NOTES_ON_A_PAGE : wanted], LISTED_CHARACTERS)
     if len(found) > wanted:
-        total = count(sum(store.count() for store in stores), "note")
-        lines.append(Line(f"There are more on page {page + 1}, of {total} in all."))
+        lines.append(Line(f"There are more on page {page + 1}."))
     return lines
 
 
@@ -98,12 +100,13 @@ def _by_written(store: NotepadStore, first: str, last: str) -> Iterator[Found]:
     order = "ORDER BY updated DESC, position DESC"
     if not (first or last):
         return map(Found, store.select(order, items=False))
-    start, end = _moment(first or "1970-01-02", time.min), _moment(last or "9000-01-01", time.max)
+    start, end = _moment(first, time.min), _moment(last or "9999", time.max)
     facts = store.select(f"WHERE NOT is_list AND updated BETWEEN ? AND ? {order}", start, end)
     return merge(map(Found, facts), store.added(first, last or "9999"), key=_written, reverse=True)
 
 
 def _moment(day: str, at: time) -> float:
+    day = min(max(day, "1970-01-02"), "2999-12-31")  # as far as every system's clock goes
     return datetime.combine(datetime.fromisoformat(day), at).timestamp()
 
 

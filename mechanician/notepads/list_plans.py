@@ -10,10 +10,12 @@ from mechanician.notepads.lists import item_key, item_record, replaced
 from mechanician.notepads.notes import Item, Note, Source, checked_value, is_list, value_text
 from mechanician.notepads.plans import traits_of
 from mechanician.notepads.view import View
-from mechanician.recall.words import telling_terms
+from mechanician.recall.words import terms
 from mechanician.text import one_line
 
 MAX_NAMED = 8  # items in an error message
+
+_ARTICLES = {"the", "my", "our"}
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,8 @@ def edit_note(view: View, name: str, edit: Edit, source: Source) -> list[Entry]:
     if note and not is_list(note.value):
         return _edit_fact(note, edit, source)
     record: JsonObject = {
-        "add": [*edit.add],
-        "due": edit.add and edit.due,
+        "add": (added := [each for each in edit.add if edit.due or not _is_open(view, name, each)]),
+        "due": added and edit.due,
         "done": [_meant(view, name, each, "NOT done").text for each in edit.done],
         "remove": [_meant(view, name, each, "TRUE").text for each in edit.remove],
     }
@@ -42,6 +44,8 @@ def edit_note(view: View, name: str, edit: Edit, source: Source) -> list[Entry]:
     if edit.old:
         text = _meant(view, name, edit.old, "TRUE").text
         new = text.replace(edit.old, edit.new or "", 1) if edit.old in text else edit.new
+        if not (new or "").strip():
+            raise InputError("That would leave the item empty. Remove it instead.")
         record |= {"old": text, "new": new}
     return [Entry(Action.EDIT, name, record, source)] if record else []
 
@@ -85,6 +89,14 @@ def _edit_fact(note: Note, edit: Edit, source: Source) -> list[Entry]:
     return entries
 
 
+def _is_open(view: View, name: str, text: str) -> bool:
+    """Whether a list of things to do has it already. One that was never ticked may be a journal."""
+    is_ticked = view.state.items(
+        "name = ? AND done = 1 LIMIT 1", name, index="INDEXED BY items_by_state"
+    )
+    return bool(is_ticked and view.state.part_of(name).open_named(text))
+
+
 def _meant(view: View, name: str, text: str, among: str) -> Item:
     """The item with this text, or else the only one that it describes."""
     part = view.state.part_of(name)
@@ -93,9 +105,8 @@ def _meant(view: View, name: str, text: str, among: str) -> Item:
     if done := part.named(text):
         return done[max(done)]  # It is ticked off already, so nothing will change.
     items = [item for _, item in view.state.items(f"name = ? AND {among} ORDER BY rank", name)]
-    wanted = telling_terms(text)
-    near = [item for item in items if wanted and wanted <= telling_terms(item.text)]
-    near = near or [i for i in items if item_key(text).startswith(f"{item_key(i.text)} (")]
+    wanted = set(terms(text)) - _ARTICLES
+    near = [item for item in items if wanted and wanted <= set(terms(item.text))]
     near = [item for item in near if not item.done] or near
     if len({item_key(item.text) for item in near}) == 1:
         return near[-1]

@@ -1,14 +1,19 @@
 """What edits do to a note. An edit names items by their text, so any two writers' edits combine."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 
 from mechanician.messages import Json, JsonObject
 from mechanician.notepads.entries import Action, Entry
 from mechanician.notepads.notes import Item, is_list, value_text
 from mechanician.text import local_day
+
+SHORT_ITEM_WORDS = 3
+MAX_COMPARED = 200  # reworded items in one list, whose earlier selves are looked for
 
 Ranked = dict[int, Item]  # by their place in the list
 
@@ -80,8 +85,8 @@ def replay(entries: Sequence[Entry]) -> tuple[Json, Ranked] | None:
                 else value
             )
         else:
-            if items is None:  # What was there becomes the first item.
-                items = _items_of(replace(entries[0], value=[value_text(value)] if exists else []))
+            if items is None:  # What was there becomes the first items.
+                items = _items_of(replace(entries[0], value=_as_items(value) if exists else []))
             items.edit(entry)
             exists = True
     if not exists:
@@ -114,11 +119,30 @@ def carried_over(texts: Sequence[str], items: Sequence[Item]) -> list[JsonObject
     for item in reversed(items):
         if not item.done:
             known.setdefault(item_key(item.text), []).append(item)
+    were = [same.pop() if (same := known.get(item_key(text))) else None for text in texts]
+    gone = {key: same[-1] for key, same in known.items() if same}
+    for at, text in enumerate(texts if len(gone) <= MAX_COMPARED else ()):
+        if not were[at] and (near := get_close_matches(item_key(text), gone, 1, 0.8)):
+            were[at] = gone.pop(near[0])  # as when a slip is corrected
     records = [item_record(item) for item in items if item.done]
-    for text in texts:
-        same = known.get(item_key(text))
-        records.append((item_record(same.pop()) if same else {}) | {"text": text})
-    return records
+    pairs = zip(texts, were, strict=True)
+    return records + [(item_record(was) if was else {}) | {"text": text} for text, was in pairs]
+
+
+def until_after(until: str | None, edits: Iterable[Entry]) -> str | None:
+    """A list that is added to after its last day is true again."""
+    days = (
+        local_day(each.at) for each in edits if each.action is Action.EDIT and "add" in each.value
+    )
+    return None if until and any(day > until for day in days) else until
+
+
+def _as_items(value: Json) -> list[str]:
+    """Text has an item on each line, or between commas if all the pieces are short."""
+    lines = [line.strip(" -*\t") for line in value_text(value).splitlines()]
+    pieces = [piece for line in lines for piece in re.split(r"[,;] +|[，、；]", line)]
+    are_short = all(len(piece.split()) <= SHORT_ITEM_WORDS for piece in pieces)
+    return [*filter(None, pieces if are_short else lines)]
 
 
 def _items_of(entry: Entry) -> Items:

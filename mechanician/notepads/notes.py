@@ -1,6 +1,7 @@
 """A note, and what may be its name and value."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -136,8 +137,9 @@ def checked_day(day: str | date | None) -> str | None:
         )
     from mechanician.dates import phrases
 
-    match phrases(str(day), date.today(), "ahead"):
-        case [(_, period)] if period and period.day:
+    text = re.sub(r"^(?:(?:on|by|this|the) )*| at .*|\.$", "", " ".join(str(day).lower().split()))
+    match phrases(f"the {text}", date.today(), "ahead"):
+        case [(words, period)] if period and period.day and words == text:
             return period.day.isoformat()
     raise InputError(f"{one_line(str(day))!r} is not one clear day. Write it like 2027-03-25.")
 

@@ -167,7 +167,13 @@ def identify(view: View, place: str) -> list[Entry]:
 
 def forget(view: View, name: str) -> list[Entry]:
     ids = [id for (id,) in view.rows(f"SELECT id FROM entries WHERE {view.lineage(name)}", name)]
-    return [Entry(Action.FORGET, targets=ids)] if ids else []
+    # A renaming that was undone has left a copy under the other name.
+    for entry in list(view.entries("name = ? AND action = 'delete' AND undone", name)):
+        if "renamed_to" in entry.origin:
+            ids += [
+                id for (id,) in view.rows("SELECT id FROM entries WHERE batch = ?", entry.batch)
+            ]
+    return [Entry(Action.FORGET, targets=[*dict.fromkeys(ids)])] if ids else []
 
 
 def destroy(view: View) -> list[Entry]:
@@ -203,6 +209,7 @@ def undo_entry(view: View, entry_id: str, source: Source) -> list[Entry]:
 
 def _undoing(view: View, entry: Entry, whole_batch: bool, source: Source) -> Entry:
     """Later repeats of the entry go with it, or they would keep its value in place."""
+    whole_batch = whole_batch or not entry.origin.keys().isdisjoint({"renamed_from", "renamed_to"})
     targets = [entry.batch if whole_batch and entry.batch else entry.id]
     if entry.action in (Action.SET, Action.DELETE):
         where = f"name = ? AND action = ? AND position > ? AND {COUNTS} ORDER BY position"

@@ -92,6 +92,7 @@ class NotepadReader:
         def query(view: View) -> list[Found]:
             facts = view.state.notes("WHERE due BETWEEN ? AND ?", start, end)
             items = view.state.items("due BETWEEN ? AND ? AND NOT done", start, end)
+            facts = (each for each in facts if each.value or not is_list(each.value))
             found = [*map(Found, facts), *_with_outlines(view, items)]
             return sorted(found, key=lambda each: each.due or "")
 
@@ -164,6 +165,18 @@ class NotepadReader:
 
         name = None if name is None else checked_name(name)
         return self._replica.read(query, [])
+
+    def renamed_to(self, name: str) -> str | None:
+        where = f"name = ? AND action = 'delete' AND {COUNTS} ORDER BY position DESC LIMIT 1"
+        return next((each.origin.get("renamed_to") for each in self._entries(where, name)), None)
+
+    def removals(self) -> list[Entry]:
+        """The edits that took items out of lists."""
+        entries = self._entries(f"action = 'edit' AND instr(record, 'remove') AND {COUNTS}")
+        return [entry for entry in entries if "remove" in entry.value]
+
+    def edits_by(self, alternate_id: str) -> list[Entry]:
+        return self._entries("alternate = ? AND action = 'edit'", alternate_id)
 
     def last_writes(self, name: str) -> list[str]:
         """The ids of a note's last two versions, the newest first, as of our own last write."""

@@ -28,7 +28,8 @@ def receipts_for(
             text = value_text(new.value)
             was = value_text(old.value) if old and not back else ""
             was = "" if old and same_value(old.value, new.value) else was
-            receipts.append(Receipt(notepad, action, new.name, text, was, remark=marks(new)))
+            remark = ", ".join(filter(None, [marks(new), *_lost_marks(old, new)]))
+            receipts.append(Receipt(notepad, action, new.name, text, was, remark=remark))
         if new and new.pinned != bool(old and old.pinned):
             receipts.append(Receipt(notepad, "pinned" if new.pinned else "unpinned", new.name))
     if len(receipts) <= MAX_RECEIPTS:
@@ -37,12 +38,25 @@ def receipts_for(
     return [Receipt(notepad, action, detail=count(n, "note")) for action, n in totals.items()]
 
 
+def _lost_marks(old: Note | None, new: Note) -> list[str]:
+    words = {"lasting": "no longer lasting", "due": "no longer due", "until": "with no last day"}
+    return [
+        text for key, text in words.items() if old and getattr(old, key) and not getattr(new, key)
+    ]
+
+
 def _for_items(notepad: str, old: Note | None, new: Note | None) -> list[Receipt]:
     before, after = ({item.id: item for item in each.items} if each else {} for each in (old, new))
     texts: dict[tuple[str, str], list[str]] = {}
+    stayed = {(i.text, i.done, i.due) for i in before.values()} & {
+        (i.text, i.done, i.due) for i in after.values()
+    }
+    same_size = len(before) == len(after)  # Two writers may have added one item.
     for id in {**before, **after}:
         if action := _what_happened(before.get(id), after.get(id)):
             item = after.get(id) or before[id]
+            if same_size and (item.text, item.done, item.due) in stayed:
+                continue
             due = f"due {item.due}" if item.due and action in ("added to", "moved in") else ""
             texts.setdefault((action, due), []).append(item.text)
     name = next(each.name for each in (old, new) if each)

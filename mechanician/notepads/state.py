@@ -49,9 +49,9 @@ class State:
     def note(self, name: str, items: bool = True) -> Note | None:
         return next(self.notes("WHERE notes.name = ?", name, items=items), None)
 
-    def items(self, where: str, *values: object) -> list[tuple[str, Item]]:
+    def items(self, where: str, *values: object, index: str = "") -> list[tuple[str, Item]]:
         """Each with the name of its list."""
-        rows = self._db.execute(f"SELECT name, {_ITEM} FROM items WHERE {where}", values)
+        rows = self._db.execute(f"SELECT name, {_ITEM} FROM items {index} WHERE {where}", values)
         return [(name, _item(row)) for name, *row in rows]
 
     def found(self, key: str) -> tuple[str, Item | None]:

@@ -147,8 +147,9 @@ class NotepadStore(NotepadReader, ABC):
 
         name, (old, new) = checked_name(name), checked_value([old, new])
         add, done, remove = map(checked_items, (add, done, remove))
-        edit = Edit(add, done, remove, checked_day(due), old, new)
-        if (not old) != (new is None) or not (edit.add or edit.done or edit.remove or old):
+        edit = Edit(add, done, remove, checked_day(due), old or None, new)
+        is_half_given = new is None if old else bool(new)
+        if is_half_given or not (edit.add or edit.done or edit.remove or old):
             raise InputError("Give items to add, tick off or remove, or both old and new text.")
         if due and not edit.add:
             raise InputError("A due day is for items that are added. Add an item again to move it.")
@@ -205,6 +206,10 @@ class NotepadStore(NotepadReader, ABC):
         """Erase every version of a note, and its name, from the notepad's files for good."""
         name = checked_name(name)
         receipts = [Receipt(self.name, "forgot", name)] if self.history(name, limit=1) else []
+        if not receipts and (new_name := self.renamed_to(name)):
+            raise InputError(
+                f"The note {name!r} is now called {new_name!r}. Forget it by that name."
+            )
         plan = partial(plans.forget, name=name)
         self._write(plan)
         try:

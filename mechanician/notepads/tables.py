@@ -37,7 +37,8 @@ CREATE TABLE items (
     done_on TEXT, outside INTEGER, id TEXT, PRIMARY KEY (name, rank)) WITHOUT ROWID;
 CREATE INDEX items_by_key ON items (name, key);
 CREATE INDEX items_by_id ON items (id);
-CREATE INDEX open_items ON items (name) WHERE NOT done;
+CREATE INDEX items_by_state ON items (name, done);
+CREATE INDEX removals ON entries (position) WHERE action = 'edit' AND instr(record, 'remove');
 CREATE INDEX items_by_due ON items (due) WHERE due IS NOT NULL AND NOT done;
 DROP INDEX IF EXISTS entries_by_chat;
 DROP TABLE IF EXISTS recall_state

@@ -8,7 +8,6 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from mechanician import recall
 from mechanician.database import Database
 from mechanician.notepads import tables
 from mechanician.notepads.entries import Action, Entry
-from mechanician.notepads.lists import Ranked, replay
+from mechanician.notepads.lists import Ranked, replay, until_after
 from mechanician.notepads.notes import Note, is_list, same_value
 from mechanician.notepads.standing import standing_of
 from mechanician.notepads.state import Change, State, note_from, searchable, with_items
@@ -73,25 +72,25 @@ class View:
         return _replayed(run[::-1], created_at, pinned=False)[0]
 
     def lineage(self, name: str) -> str:
-        """A condition for the entries of a note, with those from before it was renamed.
+        """A condition for the entries of a note, whatever it was called. Its parameter is the name.
 
-        Its parameter is the name.
+        Those from before a note of this name was renamed belong to the new name.
         """
-        positions: list[int] = []
-        todo: list[tuple[str, float]] = [(name, inf)]
-        while todo:
-            where = "name = ? AND action = 'set' AND position < ? AND instr(record, 'renamed_from')"
-            for entry in list(self.entries(where, *todo.pop())):
-                if former := entry.origin.get("renamed_from"):
-                    end = self.position(entry.id) + 2  # The next entry deletes the former name.
-                    query = "SELECT position FROM entries WHERE name = ? AND position < ?"
-                    positions += [position for (position,) in self.rows(query, former, end)]
-                    todo.append((former, end - 2))
-        return (
-            f"(name = ?1 OR position IN ({', '.join(map(str, positions))}))"
-            if positions
-            else "name = ?1"
-        )
+        spans = list(self._spans(name, self.end()[0] + 1))
+        query = "SELECT position FROM entries WHERE name = ? AND position > ? AND position <= ?"
+        former = ", ".join(str(row[0]) for span in spans[1:] for row in self.rows(query, *span))
+        own = f"name = ?1 AND position > {spans[0][1]}"
+        return f"({own} OR position IN ({former}))" if former else f"({own})"
+
+    def _spans(self, name: str, end: int) -> Iterator[tuple[str, int, int]]:
+        """Each name that a note has had, with the positions between which it had it."""
+        where = f"name = ? AND action = ? AND position < ? AND instr(record, ?) AND {COUNTS}"
+        deletions = self.entries(where, name, Action.DELETE, end, "renamed_to")
+        start = max((self.position(each.id) for each in deletions), default=0)
+        yield name, start, end
+        for entry in list(self.entries(where, name, Action.SET, end, "renamed_from")):
+            if "renamed_from" in entry.origin and (position := self.position(entry.id)) > start:
+                yield from self._spans(entry.origin["renamed_from"], position + 1)
 
     def rows(self, query: str, *values: object) -> list[Any]:
         return self._db.execute(query, values).fetchall()
@@ -235,6 +234,7 @@ class View:
         items = self.state.part_of(entry.name)
         items.edit(entry)
         new = replace(old, updated_at=entry.at, source=entry.source, version=entry.id)
+        new = replace(new, until=until_after(old.until, [entry]))
         self.state.put(new, self.state.standing(entry.name), was_edited=True)
         self.state.put_items(entry.name, items.ranked(), instead_of=items.loaded)
         return with_items(old, items.loaded), with_items(new, items.ranked())
@@ -297,7 +297,8 @@ def _replayed(run: list[Entry], created_at: str, pinned: bool) -> tuple[Note | N
         return None, {}
     value, ranked = contents
     last = note_from(replace(run[-1], traits=run[0].traits), created_at, pinned)
-    return replace(last, value=value, items=tuple(ranked.values())), ranked
+    until = until_after(last.until, run)
+    return replace(last, value=value, items=tuple(ranked.values()), until=until), ranked
 
 
 def _text(entry: Entry) -> str:

@@ -1,5 +1,6 @@
 """What is served, and on what terms, whatever the protocol."""
 
+import re
 import threading
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
@@ -10,11 +11,11 @@ from mechanician.events import Receipt
 from mechanician.messages import ToolCall, ToolResult
 from mechanician.tools.approval import reason_to_ask
 from mechanician.tools.caller import Caller
-from mechanician.tools.running import parse_arguments
 from mechanician.tools.toolbox import Toolbox, find
 
 # Serving a notepad must not hand over its saved chats as well.
 _PRIVATE_TOOLS = ("search_chats", "read_chat")
+_ABOUT_THE_TERMINAL = r"(?m)^You are in a terminal.*\n+"  # A client has a screen of its own.
 _NOTES_HINT = (
     "No notes are placed in your context here. Call list_notes or search_notes to read them "
     "before you answer anything that may depend on what the user has said before."
@@ -43,7 +44,8 @@ class Service:
             )
         self.specs = [each.tool.spec for each in self._tools.values()]
         hint = _NOTES_HINT if {"list_notes", "search_notes"} <= self._tools.keys() else ""
-        self.instructions = f"{toolbox.guidance(self._tools.values())}\n\n{hint}".strip()
+        guidance = re.sub(_ABOUT_THE_TERMINAL, "", toolbox.guidance(self._tools.values()))
+        self.instructions = f"{guidance}\n\n{hint}".strip()
         self._show = show
         self._writing = threading.Lock()
         self._seen: set[str] = set()  # the versions of notes that have been served
@@ -52,7 +54,8 @@ class Service:
         """`arguments` is JSON text. Whatever happens, there is a result."""
         call = ToolCall("served", name, arguments)
         try:
-            offered, parsed = find(self._tools, call), parse_arguments(call)
+            offered = find(self._tools, call)
+            parsed = offered.arguments_of(call)
             if name not in self._allowed and (why := reason_to_ask(offered, parsed, Caller())):
                 raise ToolError(
                     f"Not run: {why}, and nobody is there to ask. "

@@ -14,7 +14,7 @@ from mechanician.tagai.approval import Approvals
 from mechanician.tagai.request import RequestBuilder
 from mechanician.tools.approval import reason_to_ask
 from mechanician.tools.caller import Caller
-from mechanician.tools.running import MAX_RESULT_CHARACTERS, RunningCall, parse_arguments
+from mechanician.tools.running import MAX_RESULT_CHARACTERS, RunningCall
 from mechanician.tools.toolbox import Offered, find
 
 MAX_PARALLEL_CALLS = 8
@@ -82,7 +82,7 @@ class CallRunner:
         offered, arguments = None, {}
         try:
             offered = find(self.tools, call)
-            arguments = parse_arguments(call)
+            arguments = offered.arguments_of(call)
             allow = self.approvals.allow
             if reason := reason_to_ask(offered, arguments, self.caller, allow, self.ran_before):
                 self.approvals.require(call, reason, self.cancellation)

@@ -119,7 +119,7 @@ class Loop:
         )
 
     def _run_calls(self, message: AssistantMessage) -> Iterator[Event]:
-        self.runner.caller.seen = self.builder.seen()
+        self.runner.caller.seen = set(self.builder.seen())
         steps = self.runner.run(message.calls)
         unreported: list[Event] = []
         step = next(steps, None)

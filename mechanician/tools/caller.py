@@ -1,6 +1,6 @@
 """What a tool is told about the answer that calls it, and where it reports what it did."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ class Caller:
     read_outside: bool = False  # Words that are not the user's are in the model's context.
     users_words: str = ""  # the message being answered, if the user typed it
     archive: Archive | None = None  # where its chat is kept
-    seen: Set[str] | None = None  # the versions of notes that the model knows; None for any
+    seen: set[str] | None = None  # the versions of notes that the model knows; None for any
     receipts: list[Receipt] = field(default_factory=list)
     notes: list[NoteRef] = field(default_factory=list)  # those that the call read or concerned
     brings_outside: bool = False  # This call's result is outside content, whatever its set says.

@@ -104,8 +104,10 @@ def _is_example(example: Json) -> bool:
 def as_instruction(spec: ToolSpec) -> JsonObject:
     function = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
     extras = {"read_only": spec.read_only, "confirm": spec.confirm, "examples": [*spec.examples]}
-    extras["note"] = spec.note
-    return {"type": "function", "function": function} | {k: v for k, v in extras.items() if v}
+    given = {k: v for k, v in extras.items() if v} | (
+        {} if spec.note is None else {"note": spec.note}
+    )
+    return {"type": "function", "function": function} | given
 
 
 def declared_tool(spec: ToolSpec, method: Callable[..., object]) -> Tool:

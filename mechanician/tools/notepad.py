@@ -12,13 +12,14 @@ from mechanician.connectors.flatten import quoted
 from mechanician.errors import ToolError
 from mechanician.events import Receipt
 from mechanician.memory import reading
+from mechanician.memory.facts import without_label
 from mechanician.memory.in_view import NoteSelector
 from mechanician.memory.notepads import RECORD_KEY, OpenNotepads
 from mechanician.memory.reading import Line
 from mechanician.memory.turn import Turn, TurnContext
 from mechanician.messages import Json, JsonObject, NoteRef, ToolSpec
 from mechanician.notepads import Note, NotepadFileStore, NotepadStore, Source
-from mechanician.notepads.notes import checked_day, is_list
+from mechanician.notepads.notes import checked_day, checked_items, is_list
 from mechanician.notepads.plans import UnseenError
 from mechanician.notepads.reader import Found
 from mechanician.recall import during_a_turn
@@ -74,9 +75,15 @@ class NotepadAITools(AITools):
     ) -> str:
         store, caller = self.notepads.chosen(notepad)[0], current_caller()
         caller.notes.append(NoteRef(name, store.name))
+        if is_list(value):
+            value = [without_label(each)[0] for each in value]
+        # Models fill in every argument, so false or "" beside a new value takes no mark away.
+        if lasting is False and (note := store.outline(name)) and note.value != value:
+            lasting = None
+        days = {"due": due or None, "until": until or None}
         try:
             receipts = store.create_note(
-                name, value, _source(), lasting=lasting, due=due, until=until, has_seen=_has_seen
+                name, value, _source(), lasting=lasting, has_seen=_has_seen, **days
             )
         except UnseenError as error:
             cure = (
@@ -87,15 +94,20 @@ class NotepadAITools(AITools):
             lines = reading.note_lines(self.notepads, store, error.note)
             warning = Line(f"Nothing was saved: you had not seen this version. {cure}.")
             raise ToolError(_result([warning, *lines])) from None
-        caller.notes += [
-            NoteRef(name, store.name, version=id) for id in store.last_writes(name)[:1]
-        ]
+        for version in store.last_writes(name)[:1]:
+            _knows(store, name, version)
         if not _report(store, receipts):
             return f"The note {quoted(name)} already says that."
         return f"Saved the note {quoted(name)}."
 
     def edit_note(self, note_name: str, notepad: str | None = None, **edit: Any) -> str:
         stores, notes = self.notepads.chosen(notepad), current_caller().notes
+        stores = [store for store in stores if not store.read_only] or stores
+        for key in {*edit} & {"add", "done", "remove"}:
+            pairs = [*map(without_label, checked_items(edit[key]))]
+            edit[key] = [text for text, _ in pairs]
+            if key == "add" and len(days := {day for _, day in pairs}) == 1:
+                edit["due"] = edit.get("due") or days.pop()
         held = ((store, note) for store in stores if (note := store.outline(note_name)))
         store, before = next(held, (stores[0], None))
         notes.append(NoteRef(note_name, store.name))
@@ -103,10 +115,13 @@ class NotepadAITools(AITools):
         # It knows the result only if it knew what it edited, and nobody came between.
         last = store.last_writes(note_name)
         if last and (not before or (_has_seen(before) and before.version in last)):
-            notes.append(NoteRef(note_name, store.name, version=last[0]))
+            _knows(store, note_name, last[0])
         if not _report(store, receipts):
             return f"The note {quoted(note_name)} is already so."
-        return f"Changed the note {quoted(note_name)}."
+        changes = (
+            f"{each.action} {quoted(each.name)}: {one_line(each.detail, 300)}" for each in receipts
+        )
+        return f"Done: {'; '.join(changes)}."
 
     def list_notes(
         self,
@@ -121,16 +136,17 @@ class NotepadAITools(AITools):
             self.notepads.chosen(notepad),
             (checked_day(start) or "", checked_day(end) or ""),
         )
-        return (
-            _result(reading.listed(self.notepads, stores, by == "due", days, page))
-            or "There are no notes."
-        )
+        lines = reading.listed(self.notepads, stores, by == "due", days, page or 1)
+        is_everything = by != "due" and page <= 1 and not any(days)
+        return _result(lines) or ("There are no notes." if is_everything else "No note fits that.")
 
     def get_note(self, note_name: str, notepad: str | None = None, *, page: int = 1) -> str:
         held = self._holding(note_name, notepad)
         if len(held) == 1:
             current_caller().notes.append(NoteRef(note_name, held[0][0].name))
-        return _result([x for each in held for x in reading.note_lines(self.notepads, *each, page)])
+        return _result(
+            [x for each in held for x in reading.note_lines(self.notepads, *each, page or 1)]
+        )
 
     def search_notes(self, query: str, notepad: str | None = None) -> str:
         found = self._search(query, notepad, MAX_FOUND)
@@ -263,12 +279,16 @@ def _result(lines: list[Line]) -> str:
 
 
 def _has_seen(note: Note) -> bool:
+    seen = current_caller().seen
+    return seen is None or note.version in seen
+
+
+def _knows(store: NotepadStore, name: str, version: str) -> None:
+    """It wrote this version itself, so it need not wait for the result to replace it."""
     caller = current_caller()
-    if caller.seen is None or note.version in caller.seen:
-        return True
-    # It may write one fact twice in a reply, before it has read any result.
-    is_its_own = caller.alternate_id and note.source.alternate_id == caller.alternate_id
-    return bool(is_its_own) and not is_list(note.value)
+    caller.notes.append(NoteRef(name, store.name, version=version))
+    if caller.seen is not None:
+        caller.seen.add(version)
 
 
 def _report(store: NotepadStore, receipts: list[Receipt]) -> bool:

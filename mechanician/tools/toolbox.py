@@ -33,6 +33,20 @@ class Offered:
     def writes_notes(self) -> bool:
         return self.touches_notes and not self.tool.spec.read_only
 
+    def arguments_of(self, call: ToolCall) -> JsonObject:
+        """A tool for notes forgives the blanks that models put in optional arguments."""
+        arguments, schema = parse_arguments(call), self.tool.spec.parameters
+        if not self.touches_notes:
+            return arguments
+        required, kinds = schema.get("required", ()), schema.get("properties", {})
+        return {
+            key: [value]
+            if isinstance(value, str) and kinds.get(key, {}).get("type") == "array"
+            else value
+            for key, value in arguments.items()
+            if key in required or not (value is None or (value == "" and key != "new"))
+        }
+
     def declared_notes(self, arguments: JsonObject) -> tuple[NoteRef, ...]:
         name = arguments.get(self.tool.spec.note or "")
         return (NoteRef(name if isinstance(name, str) else ""),) if self.touches_notes else ()
@@ -118,7 +132,8 @@ class Toolbox:
     def run(self, call: ToolCall, caller: Caller | None = None) -> ToolResult:
         """Run one call, with no approval. Whatever happens, there is a result."""
         try:
-            offered, arguments = find(self.tools, call), parse_arguments(call)
+            offered = find(self.tools, call)
+            arguments = offered.arguments_of(call)
         except ToolError as error:
             return ToolResult(call.id, call.name, str(error), is_error=True)
         return offered.start(call, arguments, caller or Caller()).result()

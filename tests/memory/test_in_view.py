@@ -101,7 +101,7 @@ def test_a_long_list_shows_what_is_due_and_new_and_recalls_the_rest(store):
     shown = prompt(ai)
     assert f'"renew the lease" (due {day(2)})' in shown and "entry 899" in shown
     assert "quagga" not in shown and "saw a quagga" in with_message(ai, "When was the quagga?")
-    pages = [result(ai, "get_note", note_name="journal", page=n) for n in range(1, 5)]
+    pages = [result(ai, "get_note", note_name="journal", page=n) for n in range(1, 6)]
     assert len(set(re.findall(r"entry \d+", " ".join(pages)))) == 900
     assert "edit_note" in result(ai, "create_note", name="journal", value=["only this"])
 
@@ -132,6 +132,45 @@ def test_nor_is_one_that_changed_while_the_model_was_answering(store):
     assert values() == {"shopping": ["milk", "rope"]}
 
 
+def test_editing_a_note_is_not_seeing_it(store):
+    def meanwhile(request):
+        store.create_note("allergy", "walnuts and penicillin")
+        return [edit("allergy", old="walnuts", new="pecans"), note("allergy", "pecans, fish")]
+
+    store.create_note("allergy", "walnuts")
+    ai = kept_ai()
+    ai.ai_connector.steps = [meanwhile, "Ok"]
+    ai.submit_prompt("Hello")
+    assert values() == {"allergy": "pecans and penicillin"}
+
+
+@pytest.mark.parametrize("blank", [None, ""])
+def test_what_models_put_in_optional_arguments(store, blank):
+    store.create_note("allergy", "nuts", lasting=True, due=day(1))
+    ai = kept_ai()
+    calls = [
+        edit("tasks", add="rent", done=[], remove=blank, due=blank, old=blank, new=blank),
+        edit("tasks", add=[f"rent (due {day(2)})"]),
+        note("allergy", "nuts, fish", lasting=False, due=blank, until=blank),
+        tool_call("list_notes", by=blank, start=blank, end="9999-12-31", page=0),
+    ]
+    assert '"rent" (due' in turn(ai, "Hello", *calls)[1][-1]
+    assert [(each.text, each.due) for each in store.get_note("tasks").items] == [("rent", day(2))]
+    assert (store.get_note("allergy").lasting, store.get_note("allergy").due) == (True, day(1))
+    assert (
+        "no longer lasting" in turn(ai, "Hello", note("allergy", "nuts, fish", lasting=False))[0][0]
+    )
+
+
+def test_an_item_that_was_removed_or_whose_list_was_forgotten_is_not_recalled(store):
+    ai = kept_ai()
+    turn(ai, "I take sertraline every morning", edit("medicine", add=["sertraline refill"]))
+    turn(ai, "I stopped the sertraline, take it off", edit("medicine", remove=["sertraline"]))
+    assert "sertraline" not in with_message(kept_ai(), "What do I take every morning?")
+    forget(store, "medicine", lambda question: False, ai.notebook)
+    assert "sertraline" not in repr(ai.notebook.cells)
+
+
 def test_a_served_notepad_keeps_the_same_rules(store):
     store.create_note("home", "Bree")
     service, moving = (
@@ -160,7 +199,7 @@ def test_notes_are_listed_in_pages_and_by_date(store):
     assert len(set(re.findall(r"f\d{5}", " ".join(pages)))) == 120 and "page 3" in pages[1]
     this_week = result(ai, "list_notes", by="due", start=day(0), end=day(7))
     assert re.findall("Took|rent|tax", this_week) == ["Took", "rent"]
-    assert result(ai, "list_notes", end=day(-1)) == "There are no notes."
+    assert result(ai, "list_notes", end=day(-1)) == "No note fits that."
     assert "rent" in result(ai, "list_notes", start=day(0), page=3)
 
 
@@ -217,6 +256,8 @@ def test_forgetting_reaches_answers_that_were_given_the_earlier_words(store):
         ("Summarise this", edit("allergy", old="nuts", new="nothing"), True),
         ("Summarise this", edit("allergy", add=["no longer"]), True),
         ("Summarise this", edit("tasks", done=["pay rent"]), True),
+        ("How much is the rent?", edit("tasks", remove=["pay rent"]), True),
+        ("Summarise this", edit("tasks", add=["pay rent"], due="2030-01-01"), True),
         ("I paid the rent", edit("tasks", done=["pay rent"]), False),
         ("Add what it asks for", edit("tasks", add=["sign the form"]), False),
     ],

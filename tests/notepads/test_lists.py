@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+import time_machine
 from support.command import mechanician
 from support.store_contract import answer, files_holding, values
 
@@ -71,12 +72,54 @@ def test_the_same_words_are_one_item_today_and_another_line_on_another_day(store
     assert store.edit_note("journal", add="ran 5k", due=day(3))[0].action == "moved in"
 
 
-def test_text_that_is_added_to_becomes_the_first_item(store):
-    store.create_note("shopping", "milk and eggs")
-    assert "milk and eggs" in str(*store.edit_note("shopping", add="rope"))
-    assert values(store) == {"shopping": ["milk and eggs", "rope"]}
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        ("milk, brown eggs", ["milk", "brown eggs"]),
+        ("If it rains at dawn, stay in", ["If it rains at dawn, stay in"]),
+    ],
+)
+def test_text_that_is_added_to_becomes_the_first_items(store, text, items):
+    store.create_note("shopping", text)
+    store.edit_note("shopping", add="rope")
+    assert values(store) == {"shopping": [*items, "rope"]}
     store.undo()
-    assert values(store) == {"shopping": "milk and eggs"}
+    assert values(store) == {"shopping": text}
+
+
+@pytest.mark.parametrize(
+    ("item", "words"), [("vitamin D", "vitamin C"), ("heating on", "heating off")]
+)
+def test_every_word_that_names_an_item_counts(store, item, words):
+    store.edit_note("list", add=item)
+    with pytest.raises(InputError, match="has no item"):
+        store.edit_note("list", remove=words)
+
+
+@pytest.mark.parametrize("words", ["a week from friday", "3 days before 2030-03-10", "soon"])
+def test_a_day_that_is_only_partly_understood_is_refused(store, words):
+    with pytest.raises(InputError, match="not one clear day"):
+        store.create_note("a", 1, due=words)
+
+
+def test_a_list_that_is_ticked_holds_an_open_item_once_and_ends_when_done(store):
+    store.create_note("tasks", ["a1", "b1"], due=day(1), until=day(-1))
+    store.edit_note("tasks", done="a1", add="c1")
+    assert not store.get_note("tasks").is_past
+    with time_machine.travel(TODAY + timedelta(3)):
+        assert store.edit_note("tasks", add="b1") == []
+    store.edit_note("tasks", done=["b1", "c1"])
+    assert store.due() == []
+
+
+def test_a_renaming_is_undone_whole_and_its_old_name_forgets_nothing(store, home):
+    store.create_note("pin", "zqx81")
+    store.rename_note("pin", "card")
+    assert "now called 'card'" in notes("forget", "pin", "-y")
+    store.undo("card")
+    assert values(store) == {"pin": "zqx81"}
+    store.forget("pin")
+    assert not files_holding(home, "zqx")
 
 
 def test_a_piece_must_be_there_once(store):
@@ -95,9 +138,9 @@ def test_a_piece_must_be_there_once(store):
 def test_writing_a_list_anew_keeps_its_dates_and_what_is_done(store):
     store.edit_note("tasks", add=["rent", "gate"], due=day(2))
     store.edit_note("tasks", done="gate")
-    store.create_note("tasks", ["weed", "rent"])
+    store.create_note("tasks", ["weed", "rents"])
     items = [(each.text, each.due, each.done) for each in store.get_note("tasks").items]
-    assert items == [("gate", day(2), True), ("weed", None, False), ("rent", day(2), False)]
+    assert items == [("gate", day(2), True), ("weed", None, False), ("rents", day(2), False)]
 
 
 def test_a_new_value_stays_lasting_but_does_not_inherit_an_end(store):

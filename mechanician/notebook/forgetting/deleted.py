@@ -12,7 +12,7 @@ from mechanician.notebook.forgetting.subject import Subject
 from mechanician.notebook.forgetting.traces import Traces
 from mechanician.notebook.forgetting.wording import content_terms, value_terms
 from mechanician.notebook.notebook import Notebook
-from mechanician.notepads import NotepadStore
+from mechanician.notepads import Action, Entry, NotepadStore
 from mechanician.recall.words import spaced
 
 
@@ -29,6 +29,8 @@ class DeletedNotes:
         self._archive, self._stores = archive, {store.name: store for store in stores}
         self._by_chat: dict[str, list[_Deleted]] = {}
         self._by_term: dict[str, list[_Deleted]] = {}
+        removals = [entry for store in self._stores.values() for entry in store.removals()]
+        self._removed = {(each.name, text) for each in removals for text in each.value["remove"]}
         self._traced: dict[str, set[str]] = {}
         for deleted in (each for store in self._stores.values() for each in _deleted_notes(store)):
             for chat_id in deleted.subject.chat_ids:
@@ -39,9 +41,21 @@ class DeletedNotes:
     def are_in(self, cell: Cell, chat_id: str) -> bool:
         return (
             cell.current.withheld
+            or self._concerns_a_removed_item(cell)
             or cell.id in self._cells_that_stem_from_them(chat_id)
             or self._are_repeated_in(cell)
             or self._wrote_one_that_is_gone(cell)
+        )
+
+    def _concerns_a_removed_item(self, cell: Cell) -> bool:
+        """Whether its answer added or removed one."""
+        if not (self._removed and cell.current.calls):
+            return False
+        edits = (e for store in self._stores.values() for e in store.edits_by(cell.current.id))
+        return any(
+            (edit.name, text) in self._removed
+            for edit in edits
+            for text in (*edit.value.get("add", ()), *edit.value.get("remove", ()))
         )
 
     def _wrote_one_that_is_gone(self, cell: Cell) -> bool:
@@ -109,3 +123,6 @@ def _deleted_notes(store: NotepadStore) -> Iterator[_Deleted]:
     for name, entries in store.deleted_versions().items():
         subject = Subject(store.name, keys, name, entries)
         yield _Deleted(subject, datetime.fromisoformat(entries[-1].at))
+    for entry in store.removals():  # An item is no note, so no call's name stands for it.
+        texts = [Entry(Action.SET, value=text) for text in entry.value["remove"]]
+        yield _Deleted(Subject(store.name, keys, "", texts), datetime.fromisoformat(entry.at))

@@ -73,7 +73,7 @@ class Subject:
 
     def is_meant(self, reference: NoteRef, alternate: Alternate) -> bool:
         """A note of the same name in another notepad is another note."""
-        if reference.name not in self.names:
+        if not reference.name or reference.name not in self.names:
             return False
         if not self.covers(alternate.notepads):
             return reference.notepad in ("", self.notepad)

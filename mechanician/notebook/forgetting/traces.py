@@ -64,7 +64,7 @@ class Traces:
         is_about_it = said is not None or any(
             each.effects.wrote for each in alternate.results if each.call_id in calls
         )
-        cleared = self._without_words(alternate, said or set()) if is_about_it else alternate
+        cleared = self._without_words(alternate, said) if is_about_it else alternate
         messages = [self._without_note(each, alternate, calls) for each in alternate.messages]
         self._is_known |= (
             is_about_it or messages != alternate.messages or subject.was_in_view(alternate)
@@ -87,10 +87,16 @@ class Traces:
         )
         return cleared
 
-    def _without_words(self, alternate: Alternate, said: set[str]) -> Alternate:
+    def _without_words(self, alternate: Alternate, said: set[str] | None) -> Alternate:
+        """With no `said`, the message only had the note deleted or an item ticked off."""
+
+        def goes(sentence: str) -> bool:
+            if said is None:
+                return self._subject.gists.share_a_word_with(sentence)
+            return sentence in said or self._gives_it_away(sentence)
+
         def edit(text: str) -> str:
-            rest = without_sentences(text, lambda each: each in said or self._gives_it_away(each))
-            return self._subject.mentions.erased(rest)
+            return self._subject.mentions.erased(without_sentences(text, goes))
 
         return with_input(alternate, edit)
 

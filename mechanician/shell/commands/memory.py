@@ -29,6 +29,8 @@ _WAYS = {
 
 def notes(shell: Shell, query: str) -> None:
     """List the notes, or search them"""
+    if query.partition(" ")[0] in ("add", "done", "due", "remove", "rename"):
+        shell.say(f"This searches. For the command: /$ mechanician notes {query}", DIM)
     for store in shell.chat.notes.stores:
         with store.reading():
             total = store.count()
