@@ -81,21 +81,6 @@ class ChatIndex:
                 return hits
             wanted *= 4
 
-    def recall(
-        self,
-        message: str,
-        before: str,
-        limit: int,
-        among: Callable[[Sequence[OpenNotepad]], bool] | None,
-        is_withheld: Withheld,
-    ) -> list[Hit]:
-        from mechanician.recall.relevance import is_small_talk
-
-        hits = (
-            [] if is_small_talk(message) else self.search(message, limit, among, None, is_withheld)
-        )
-        return [hit for hit in hits if hit.speaker == "user"]
-
     @_mending
     def embed(self, progress: Progress | None) -> None:
         self.catch_up()
