@@ -1,8 +1,9 @@
-"""What the index keeps about an entry, besides its terms."""
+"""What the index keeps about an entry."""
 
 import re
 from typing import TYPE_CHECKING
 
+from mechanician.recall.languages import language_of, stems
 from mechanician.recall.words import COMMON, spaced, terms
 from mechanician.text import local_day, well_formed
 
@@ -10,8 +11,10 @@ if TYPE_CHECKING:
     from mechanician.recall.index import Entry
 
 MAX_EMBEDDED_CHARACTERS = 1200
+# Long answers are most of a chat's text, and are about what the user asked. They get no vector.
+LONG_ANSWER_CHARACTERS = 500
 
-ASKS, ENDS_ASKING, TELLS_TIME, NAMES_THINGS = 1, 2, 4, 8
+ASKS, TELLS_TIME, OPENS_CHAT, STATES_WISH, LONG_ANSWER = 1, 2, 4, 8, 16
 
 _TIME_WORDS = frozenset(
     terms(
@@ -19,43 +22,50 @@ _TIME_WORDS = frozenset(
         "monday tuesday wednesday thursday friday saturday sunday"
     )
 )
+_WISH_WORDS = frozenset(
+    terms(
+        """prefer dislike love hate enjoy favorite avoid refuse averse aversion never always
+        allergy allergic intolerant intolerance vegetarian vegan cannot can't don't doesn't"""
+    )
+)
 
 
 def analysed(entry: "Entry", order: int) -> tuple[list[str], tuple[object, ...]]:
-    """Its terms, and its columns from `length` to `text`."""
+    """Its terms and stems, and its columns from `length` to `text`."""
     title, text = spaced(entry.title), entry.text
     body = terms(text)
-    found = (
-        body + terms(title) + (terms(entry.title) if title != entry.title.replace("_", " ") else [])
-    )
-    # Notes written within one hour stand together, and a note's first word is whom it is about.
-    thread, position = (
-        (entry.thread, entry.position) if entry.thread else (entry.created_at[:13], order)
-    )
+    found = body + terms(title)
+    if title != entry.title.replace("_", " "):  # "GitHub" is one word as well as two
+        found += terms(entry.title)
+    length = 1 + sum(term not in COMMON for term in found)
+    language = language_of(text)
+    found += [stem for _, stem in stems(f"{text} {title}", [language])]
     if entry.thread:
-        author = terms(entry.author)[:1]
-    elif text[:1].isupper():
-        author = body[:1]
+        thread, position, author = entry.thread, entry.position, terms(entry.author)[:1]
     else:
-        author = []
+        # Notes written within one hour stand together, and a note's first word is whom it is about.
+        thread, position = entry.created_at[:13], order
+        author = body[:1] if text[:1].isupper() else []
+    traits = _traits(entry, body)
+    place = (position, thread, entry.scope, "".join(author), entry.role)
+    meant = None if traits & LONG_ANSWER else _to_embed(title, text)
+    return found, (length, traits, *place, local_day(entry.created_at), meant and language, meant)
+
+
+def _to_embed(title: str, text: str) -> str:
     # A name such as `note17` would only blur the meaning.
     label = " ".join(word for word in re.split(r"[\s-]", title) if word.isalpha())
     meant = f"{label}: {text}" if label and label.lower() != "note" else text
-    length = 1 + sum(term not in COMMON for term in found)
-    day = local_day(entry.created_at)
-    place = (position, thread, entry.scope, "".join(author), entry.role, day)
-    traits = _traits(text, body)
-    return found, (length, traits, *place, well_formed(meant[:MAX_EMBEDDED_CHARACTERS]))
+    return well_formed(meant[:MAX_EMBEDDED_CHARACTERS])
 
 
-def _traits(text: str, body: list[str]) -> int:
-    traits = 0
-    if "?" in text or "？" in text:
-        traits |= ASKS
-    if text.rstrip().endswith(("?", "？")):
-        traits |= ENDS_ASKING
-    if not _TIME_WORDS.isdisjoint(body):
-        traits |= TELLS_TIME
-    if re.search(r"[a-z] [\"']?[A-Z]\w", text):
-        traits |= NAMES_THINGS
-    return traits
+def _traits(entry: "Entry", body: list[str]) -> int:
+    is_long = entry.continues or len(entry.text) > LONG_ANSWER_CHARACTERS
+    holds = {
+        ASKS: "?" in entry.text or "？" in entry.text,
+        TELLS_TIME: not _TIME_WORDS.isdisjoint(body),
+        OPENS_CHAT: bool(entry.thread) and entry.position == 0,
+        STATES_WISH: not _WISH_WORDS.isdisjoint(body),
+        LONG_ANSWER: entry.role == "assistant" and is_long,
+    }
+    return sum(trait for trait, held in holds.items() if held)

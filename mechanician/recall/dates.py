@@ -1,5 +1,6 @@
 """The dates that a query names, and how near to them an entry was written."""
 
+import re
 from contextlib import suppress
 from datetime import date
 from math import exp
@@ -13,6 +14,14 @@ MAX_DATES = 3
 def periods(query: str, today: date) -> list[Period]:
     named = dates.periods(query, today, "back")
     return [period for period in named if _tells_when_written(period, today)][:MAX_DATES]
+
+
+def without_relative(query: str, today: date) -> str:
+    """An entry that says "last week" meant another week, so those words are no use."""
+    for words, period in dates.phrases(query, today, "back"):
+        if period and period.kind is Kind.RELATIVE and _tells_when_written(period, today):
+            query = re.sub(re.escape(words), "", query, flags=re.IGNORECASE)
+    return query
 
 
 def nearness(named: list[Period], day: str) -> float:

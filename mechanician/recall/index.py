@@ -2,41 +2,38 @@
 
 import os
 import sqlite3
-import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import date
 from itertools import islice
-from math import inf
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from mechanician.database import DamagedError, Database
 from mechanician.errors import StoreError
+from mechanician.recall import embedding, models, patience
+from mechanician.recall.embedding import NEXT_STAMP, WAITING, Progress
+from mechanician.recall.patience import Patience
 
 if TYPE_CHECKING:
     from mechanician.recall.corpus import Corpus
     from mechanician.recall.meaning import Model
 
-VERSION = 3
+VERSION = 4
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]  # how many are done, and of how many
 
 # Ids are reused only for the same key, and a removed entry leaves an empty row. So a reader
 # follows every change by `stamp`, until `clear` starts a new epoch.
 _TABLES = {
-    "recall_state": "TABLE recall_state (version, epoch)",
+    "recall_state": "TABLE recall_state (version, epoch, model)",
     "recall_entries": """TABLE recall_entries (
         id INTEGER PRIMARY KEY, stamp INTEGER, key TEXT UNIQUE, length, traits, position,
-        thread, scope, author, role, day, text, vector, word_signs)""",
+        thread, scope, author, role, day, language, text, vector, word_signs)""",
     "recall_words": """VIRTUAL TABLE recall_words USING fts5(
         words, columnsize = 0, tokenize = "ascii tokenchars '+#'''")""",
     "recall_postings": "VIRTUAL TABLE recall_postings USING fts5vocab(recall_words, instance)",
 }
-_WAITING = "recall_entries WHERE vector IS NULL AND text IS NOT NULL"
-_NEXT_STAMP = "(SELECT coalesce(max(stamp), 0) + 1 FROM recall_entries)"
 _BATCH = 2000
-_EMBEDDING_BATCH = 64
 
 
 class Entry(NamedTuple):
@@ -47,33 +44,9 @@ class Entry(NamedTuple):
     thread: str = ""  # entries of one thread are neighbours, in order of position
     position: int = 0
     author: str = ""
-    role: str = ""  # "user" or "assistant"
+    role: str = ""  # "user", "assistant", or "attached" for what a user gave but did not say
     scope: str = ""  # a label for searches to filter on
-
-
-class Patience(NamedTuple):
-    """What a caller will wait for, on the way to its results."""
-
-    download_seconds: float
-    backlog: int  # entries; a larger backlog gets `trickle_seconds`, and is left to `embed`
-    embedding_seconds: float
-    trickle_seconds: float
-
-
-SEARCH = Patience(60, 10_000, 120, 0)
-TURN = Patience(5, 2_000, 5, 0.1)
-
-_patience = ContextVar("patience", default=SEARCH)
-
-
-@contextmanager
-def during_a_turn() -> Iterator[None]:
-    """Searches in this block wait no longer for the model than a chat turn may."""
-    token = _patience.set(TURN)
-    try:
-        yield
-    finally:
-        _patience.reset(token)
+    continues: bool = False  # whether it is a later passage of a long text
 
 
 class Index:
@@ -117,9 +90,7 @@ class Index:
             query = "SELECT id FROM recall_entries WHERE key = ?"
             ids = sorted(row for key in keys for row in db.execute(query, [key]))
             db.executemany("DELETE FROM recall_words WHERE rowid = ?", ids)
-            db.executemany(
-                f"REPLACE INTO recall_entries (id, stamp) VALUES (?, {_NEXT_STAMP})", ids
-            )
+            db.executemany(f"REPLACE INTO recall_entries (id, stamp) VALUES (?, {NEXT_STAMP})", ids)
 
     def keys(self, prefix: str) -> list[str]:
         with self._database.read() as db:
@@ -144,12 +115,7 @@ class Index:
 
     def embed(self, progress: Progress | None = None) -> None:
         """Embed every entry that still waits, if the model is to be had."""
-        from mechanician.recall.meaning import load_model
-
-        with self._database.read() as db:
-            waiting = db.execute(f"SELECT count(*) FROM {_WAITING}").fetchone()[0]
-        if waiting and (model := load_model(None)):
-            self._embed(model, waiting, inf, progress)
+        self._model(patience.ENDLESS, progress)
 
     def search(
         self,
@@ -158,26 +124,46 @@ class Index:
         *,
         scopes: Callable[[str], bool] | None = None,
         skip_thread: str | None = None,
+        today: date | None = None,
     ) -> list[str]:
-        """The keys of the best entries, best first."""
+        """The keys of the best entries, best first. `today` anchors "last week"."""
+        from mechanician.recall.query import Query
         from mechanician.recall.ranking import Ranking
 
         if limit <= 0 or not query.strip():
             return []
-        model = self._model(_patience.get())
+        model = self._model(patience.of_searches())
         with self._reading() as (db, corpus):
-            ranking = Ranking(db, corpus, query, model, corpus.among(scopes, skip_thread), limit)
+            asked = Query(db, corpus, query, model, today)
+            ranking = Ranking(db, corpus, asked, corpus.among(scopes, skip_thread), limit)
             return _keys(db, ranking.best(ranking.matches())[:limit])
 
-    def relevant(self, message: str, before: str = "", limit: int = 10) -> list[str]:
-        """The keys that bear on a chat message, given the turn before it. Often none."""
-        from mechanician.recall.relevance import is_small_talk, relevant_ids
+    def relevant(
+        self,
+        message: str,
+        before: str = "",
+        limit: int = 10,
+        *,
+        scopes: Callable[[str], bool] | None = None,
+        by_meaning: bool = True,
+    ) -> list[str]:
+        """The keys that bear on a chat message, given the turn before it. Often none.
+
+        Of chats, only what the user said.
+        """
+        from mechanician.recall.small_talk import is_small_talk
 
         if limit <= 0 or is_small_talk(message):
             return []
-        model = self._model(TURN)
+        from mechanician.recall.relevance import relevant_ids
+
+        waits = patience.EVERY_TURN if self._chats else patience.TURN
+        model = self._model(waits) if by_meaning else None
         with self._reading() as (db, corpus):
-            return _keys(db, relevant_ids(db, corpus, message, before, model, limit))
+            wanted = corpus.among(scopes, None)
+            if self._chats:
+                wanted = wanted & corpus.has("role", "user")
+            return _keys(db, relevant_ids(db, corpus, wanted, message, before, model, limit))
 
     def _build_if_outdated(self) -> None:
         with self._database.read() as db:
@@ -205,39 +191,25 @@ class Index:
             corpus.catch_up(db)
             yield db, corpus
 
-    def _model(self, patience: Patience) -> "Model | None":
+    def _model(self, waits: Patience, progress: Progress | None = None) -> "Model | None":
         """The model, if it has entries to compare with, after embedding what time allows."""
-        from mechanician.recall.meaning import load_model
-
         with self._reading() as (_, corpus):
-            waiting, embedded = corpus.embedding_counts
-        small = waiting <= patience.backlog
-        seconds = patience.embedding_seconds if small else patience.trickle_seconds
-        model = load_model(patience.download_seconds) if embedded or waiting * seconds else None
-        if model and seconds:
-            with suppress(StoreError):  # A full disk is no reason not to search.
-                self._embed(model, waiting, time.monotonic() + seconds)
+            (waiting, embedded), current = corpus.embedding_counts, corpus.model
+            wanted = embedding.model_for(corpus)
+        if not (embedded or (waiting and waits.seconds_for(waiting))):
+            return None
+        model = models.load_model(waits.download_seconds, wanted)
+        if not model and current != wanted.repository == models.MULTILINGUAL.repository:
+            model = models.load_model(0, models.ENGLISH)
+        if model:
+            # A full disk is no reason not to search.
+            with nullcontext() if waits is patience.ENDLESS else suppress(StoreError):
+                if model.repository != current:
+                    embedding.start_over(self._database, model)
+                    waiting += embedded
+                seconds = waits.seconds_for(waiting)
+                embedding.embed(self._database, model, waiting, seconds, progress)
         return model
-
-    def _embed(
-        self, model: "Model", total: int, deadline: float, progress: Progress | None = None
-    ) -> None:
-        """The newest first."""
-        done = 0
-        while done < total and time.monotonic() < deadline:
-            with self._database.read() as db:
-                query = f"SELECT id, text FROM {_WAITING} ORDER BY id DESC LIMIT ?"
-                rows = db.execute(query, [_EMBEDDING_BATCH]).fetchall()
-            vectors = model.stored_by([text for _, text in rows], deadline)
-            with self._database.write() as db:
-                db.executemany(
-                    f"UPDATE recall_entries SET vector = ?, word_signs = ?, stamp = {_NEXT_STAMP} "
-                    "WHERE id = ? AND text = ?",  # It may have been changed or forgotten since.
-                    [(*each, *row) for each, row in zip(vectors, rows, strict=True) if each],
-                )
-            done = min(done + len(rows), total) if rows else total
-            if progress:
-                progress(done, total)
 
 
 def _is_current(db: sqlite3.Connection) -> bool:
@@ -264,23 +236,25 @@ def _create(db: sqlite3.Connection) -> None:
     # Fewer segments make each word quicker to look up.
     db.execute("INSERT INTO recall_words (recall_words, rank) VALUES ('automerge', 2)")
     db.execute("CREATE INDEX recall_changes ON recall_entries (stamp)")
-    db.execute(f"CREATE INDEX recall_waiting ON {_WAITING.replace('WHERE', '(id) WHERE')}")
-    db.execute("INSERT INTO recall_state VALUES (?, ?)", [VERSION, os.urandom(8)])
+    db.execute(f"CREATE INDEX recall_waiting ON {WAITING.replace('WHERE', '(id) WHERE')}")
+    state = [VERSION, os.urandom(8), models.ENGLISH.repository]
+    db.execute("INSERT INTO recall_state VALUES (?, ?, ?)", state)
 
 
 def _add(db: sqlite3.Connection, entries: list[Entry]) -> None:
     from mechanician.recall.analysis import analysed
 
-    stamp = db.execute(f"SELECT {_NEXT_STAMP}").fetchone()[0]
+    stamp = db.execute(f"SELECT {NEXT_STAMP}").fetchone()[0]
     words = {}
     for order, entry in enumerate(entries, stamp):
         found, row = analysed(entry, order)
         [(id,)] = db.execute(
-            """INSERT INTO recall_entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)
-            ON CONFLICT (key) DO UPDATE SET vector = iif(text = ?11, vector, NULL),
-            word_signs = iif(text = ?11, word_signs, NULL),
-            (stamp, length, traits, position, thread, scope, author, role, day, text)
-            = (?1, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) RETURNING id""",
+            """INSERT INTO recall_entries
+            VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)
+            ON CONFLICT (key) DO UPDATE SET vector = iif(text = ?12, vector, NULL),
+            word_signs = iif(text = ?12, word_signs, NULL),
+            (stamp, length, traits, position, thread, scope, author, role, day, language, text)
+            = (?1, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) RETURNING id""",
             (order, entry.key, *row),
         )
         words[id] = " ".join(found)

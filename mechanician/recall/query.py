@@ -1,127 +1,105 @@
-"""What a query asks for: its terms and where they occur, a speaker, a date, a meaning."""
+"""What a query asks for: its terms, a speaker, a date, a meaning."""
 
 import re
 import sqlite3
 from datetime import date
-from math import log
-from typing import NamedTuple
+from statistics import fmean
 
 import numpy as np
 
-from mechanician.recall import dates
+from mechanician.recall import dates, languages
 from mechanician.recall.corpus import Corpus
-from mechanician.recall.meaning import Array, Model
-from mechanician.recall.words import COMMON, is_character_pair, spaced, terms
+from mechanician.recall.meaning import Model
+from mechanician.recall.postings import Postings
+from mechanician.recall.words import COMMON, UNSPACED, is_unspaced, spaced, terms
 
 MAX_QUERY_CHARACTERS = 4000  # of a longer query, the start and the end count
 MAX_KEYWORDS = 100  # the longest
-MAX_TERMS = 12  # the rarest of those
-MAX_POSTINGS = 20_000  # occurrences read for one query, rarest term first
-MAX_VARIANT_POSTINGS = 500
 
-_SAMPLE = 16
-_ASKING = frozenset(terms("kind type likely mention according describe"))
-_SPEAKS = (
-    r"(?i)\b(i|you)(?:'ve| have)? "
-    r"(?:say|said|tell|told|ask|mention|suggest|recommend|writ|wrote|explain|advis|propos)"
+_FILLER_WEIGHT = 0.3  # of a common word in the query's meaning, beside the others' rarity
+
+# These say that something is asked for, and not what.
+_ASKING = frozenset(
+    terms(
+        """kind type likely mention according describe remind remember recall previous earlier
+        conversation chat discuss talk wonder suggest recommend currently total ago tell say
+        please"""
+    )
+)
+# In the past tense, since "can you suggest" is about no earlier answer.
+_ABOUT_AN_ANSWER = (
+    r"(?i)\b(you(?:'ve| have| had)? (\w+ly )?(said|told|gave|wrote|made|\w{2,}[^e\W]ed)|did you"
+    r"|your (\w+ )?(answer|advice|suggestion|recommendation)s?)\b"
 )
 _WHEN = r"(?i)\s*(when|how long|(in )?wh\w+ (year|month|day|date))\b"
 
 
-class Term(NamedTuple):
-    text: str
-    rarity: float  # BM25's inverse document frequency
-    ids: Array  # the entries that hold it, ascending
-    counts: Array  # how often each does; a longer form of the word counts for less than 1
-
-
 class Query:
     def __init__(
-        self, db: sqlite3.Connection, corpus: Corpus, text: str, model: Model | None
+        self,
+        db: sqlite3.Connection,
+        corpus: Corpus,
+        text: str,
+        model: Model | None,
+        today: date | None = None,
     ) -> None:
         if len(text) > MAX_QUERY_CHARACTERS:
             text = f"{text[: MAX_QUERY_CHARACTERS // 2]} {text[-MAX_QUERY_CHARACTERS // 2 :]}"
-        self._db, self._corpus = db, corpus
-        self.periods = dates.periods(text, date.today())
+        today = today or date.today()
+        self.periods = dates.periods(text, today)
+        if self.periods and terms(undated := dates.without_relative(text, today)):
+            text = undated
         self.asks_when = bool(re.match(_WHEN, text))
-        speaks = re.search(_SPEAKS, text)
-        self.role = speaks and ("user" if speaks[1] in "iI" else "assistant")
+        self.is_about_an_answer = bool(re.search(_ABOUT_AN_ANSWER, text))
         capitalised = terms(" ".join(word for word in text.split() if word[0].isupper()))
-        names = [t for t in capitalised if t in corpus.codes["author"] and t not in COMMON]
-        self.author = names[0] if names else None
-        self.words, self.is_sentence = _keywords(text)
-        self._frequency = {word: self._estimate(word) for word in self.words}
-        pairs = "".join(w for w in self.words if self._frequency[w] and is_character_pair(w))
-        self.words = [word for word in self.words if len(word) > 1 or word not in pairs]
+        language = languages.language_of(text)
+        self.words, self.is_sentence = _keywords(text, language)
+        names = [t for t in capitalised if t in corpus.codes["author"] and t in self.words]
+        self.author = next((name for name in names if name not in COMMON), None)
+        stems = _stems(text, self.words, language, corpus)
+        self._postings = Postings(db, corpus.size, stems, language == languages.ENGLISH)
+        self.rarity = self._postings.rarity
         # People rarely write their own name, so a speaker's name is no use as a word.
         wanted = [w for w in self.words if not (corpus.chats and w in names)] or self.words
-        self.terms = self._look_up(wanted)
-        self.meaning = model.query(spaced(text), self._weight) if model else None
+        self.terms = self._postings.look_up(wanted)
+        self.rarities = np.array([self.rarity(term.text) for term in self.terms])
+        self.meaning = None
+        can_read = model and (model.is_multilingual or languages.is_in_latin_letters(language))
+        if model and can_read and model.repository == corpus.model:
+            self.meaning = model.query(spaced(text), self._weight)
 
-    def rarity(self, word: str) -> float:
-        return _rarity(self._frequency[word], self._corpus.size)
+    def stands_alone(self, term: str) -> bool:
+        """One character of a longer word adds to a match, but does not make one."""
+        if len(term) > 1 or not is_unspaced(term):
+            return True
+        return not any(term in other.text and other.text != term for other in self.terms)
 
     def _weight(self, word: str) -> float:
-        term = "".join(terms(word)[:1]) if word.isalnum() else ""
-        return self.rarity(term) if term in self._frequency and len(term) > 1 else 0.3
-
-    def _estimate(self, word: str) -> float:
-        """How many entries hold a word, judged by how soon its first few occurrences come."""
-        found, last = self._db.execute(
-            "SELECT count(*), max(doc) FROM "
-            f"(SELECT doc FROM recall_postings WHERE term = ? LIMIT {_SAMPLE})",
-            [word],
-        ).fetchone()
-        return float(found if found < _SAMPLE else max(found, found * self._corpus.size / last))
-
-    def _look_up(self, words: list[str]) -> list[Term]:
-        found: list[Term] = []
-        room = MAX_POSTINGS
-        for word in sorted(words, key=self._frequency.__getitem__):
-            if len(found) == MAX_TERMS or (found and room <= 0):
-                break
-            if not self._frequency[word] and len(words) > MAX_TERMS:  # not worth trying variants
-                continue
-            if found and self._frequency[word] > 4 * room:
-                break
-            exact = self._postings("term = ?", room + 1 if found else -1, word)
-            room -= len(exact)
-            if found and room < 0:
-                continue
-            ids, where = np.unique(np.append(exact, self._variants(word)), return_inverse=True)
-            if len(ids):
-                counts = np.bincount(where, np.where(np.arange(len(where)) < len(exact), 1, 0.4))
-                self._frequency[word] = len(ids)
-                found.append(Term(word, self.rarity(word), ids, counts))
-        return found
-
-    def _variants(self, word: str) -> Array:
-        """Words that start alike, for unfinished words and the endings of other languages."""
-        if len(word) < 4 or not word.isalpha():
-            return np.zeros(0, np.int64)
-        start = word[: max(5, len(word) - 2)]
-        where = "term >= ? AND term <= ? AND term != ?"
-        return self._postings(where, MAX_VARIANT_POSTINGS, start, start + "\uffff", word)
-
-    def _postings(self, where: str, limit: int, *values: str) -> Array:
-        query = (
-            f"SELECT group_concat(doc) FROM (SELECT doc FROM recall_postings WHERE {where} LIMIT ?)"
-        )
-        ids = self._db.execute(query, [*values, limit]).fetchone()[0]
-        return np.fromstring(ids or "", np.int64, sep=",")
+        known = (term for term in terms(word) if term in self._postings.frequency)
+        rarities = [self.rarity(term) for term in known if len(term) > 1 or is_unspaced(term)]
+        return fmean(rarities) if rarities else _FILLER_WEIGHT
 
 
-def _keywords(text: str) -> tuple[list[str], bool]:
-    """The words that count, and whether there were others.
+def _keywords(text: str, language: str) -> tuple[list[str], bool]:
+    """The words that count, and whether they were in a sentence.
 
     Common words count only in capitals, like `NOT`, or when they stand alone.
     """
     found = list(dict.fromkeys(terms(text)))
     shouted = [] if text.isupper() else terms(" ".join(re.findall(r"\b[A-Z]{2,}\b", text)))
-    kept = [t for t in found if t in shouted or not (t in COMMON or t in _ASKING)] or found
-    return sorted(kept, key=len, reverse=True)[:MAX_KEYWORDS], len(kept) < len(found)
+    common = COMMON | _ASKING | languages.function_terms(language)
+    kept = [term for term in found if term in shouted or term not in common] or found
+    is_sentence = len(kept) < len(found) or bool(re.search(f"[{UNSPACED}]{{6}}|[?？؟]", text))
+    return sorted(kept, key=len, reverse=True)[:MAX_KEYWORDS], is_sentence
 
 
-def _rarity(frequency: float, size: int) -> float:
-    frequency = min(max(frequency, 1), size)
-    return log(1 + (size - frequency + 0.5) / (frequency + 0.5))
+def _stems(text: str, words: list[str], language: str, corpus: Corpus) -> dict[str, set[str]]:
+    """A few words do not tell their language for sure, so they may be in any of the index's."""
+    possible = [] if language == languages.ENGLISH else list(corpus.languages)
+    if language in possible and len(words) > 8:
+        possible = [language]
+    found: dict[str, set[str]] = {word: set() for word in words}
+    for word, stem in languages.stems(text, possible):
+        for term in found.keys() & terms(word):
+            found[term].add(stem)
+    return found

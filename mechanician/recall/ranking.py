@@ -7,61 +7,46 @@ from functools import partial
 import numpy as np
 
 from mechanician.recall import dates
-from mechanician.recall.analysis import ASKS, ENDS_ASKING, NAMES_THINGS, TELLS_TIME
-from mechanician.recall.corpus import REACH, Corpus
-from mechanician.recall.meaning import DIMENSIONS, Array, Meaning, Model, distances
+from mechanician.recall.analysis import ASKS, LONG_ANSWER, OPENS_CHAT, TELLS_TIME
+from mechanician.recall.corpus import FEW, REACH, Corpus
+from mechanician.recall.meaning import Meaning
 from mechanician.recall.query import Query
+from mechanician.recall.vectors import DIMENSIONS, Array, distances
+
+# One set for notes and chats, with either model or none. docs/recall.md explains each.
+WEIGHTS = {
+    "words": 2.5,
+    "meaning": 7.5,
+    "like words": 8.0,
+    "speaker": 3.5,
+    "date": 4.5,
+    "exact": 6.0,
+    "opens a chat": 1.5,
+    "tells when": 2.0,
+}
 
 SHORTLIST = 80
 NEAREST = 1000
-LEAST_SIMILARITY = 0.25  # for an entry that has nothing else in common with the query
+LEAST_SIMILARITY = 0.2  # for an entry that has nothing else in common with the query
 
-# Not fitted, since the benchmark's questions are all sentences and hardly any holds a code.
-EXACT_WEIGHT = 6
-
-_TYPICAL_CLOSENESS = 0.25
+# For an entry without a vector, its words stand in: a full match is presumed this much nearer.
+_PRESUMED_MEANING = 0.4
+_PRESUMED_LIKENESS = 0.25
 _NO_CODE = r"\D+|\d\d?(st|nd|rd|th)?|(19|20)\d\d"
-
-# Fitted by benchmarks/recall.py: notes, notes with MiniLM, chats, chats with MiniLM.
-WEIGHTS = {
-    "words": (6.3, 1.6, 5.0, 2.5),
-    "surrounding words": (0.9, 0.3, 3.3, 1.6),
-    "speaker": (1.8, 1.3, 2.3, 2.4),
-    "date": (5.7, 5.2, 6.2, 5.2),
-    "tells when": (1.2, 1.0, 2.1, 2.3),
-    "tells time": (0, 0, 0.3, 0.4),
-    "names things": (0, 0, 0.5, 0.5),
-    "only asks": (0, 0, -0.7, -0.6),
-    "length": (0, 0, 0.5, 0),
-    "meaning": (0, 5.0, 0, 2.9),
-    "question's meaning": (0, 0, 0, 1.9),
-    "surrounding meaning": (0, 0, 0, 2.5),
-    "like words": (0, 6.9, 0, 3.7),
-    "surrounding like words": (0, 4.1, 0, 5.3),
-}
 
 
 class Ranking:
     """`ids` is the shortlist in reading order, and the other arrays run parallel to it."""
 
     def __init__(
-        self,
-        db: sqlite3.Connection,
-        corpus: Corpus,
-        text: str,
-        model: Model | None,
-        wanted: Array,
-        limit: int,
+        self, db: sqlite3.Connection, corpus: Corpus, query: Query, wanted: Array, limit: int
     ) -> None:
-        self._corpus = corpus
-        self.query = query = Query(db, corpus, text, model)
-        speaker = corpus.has("author", query.author)
-        if query.role and not query.author:
-            speaker = corpus.has("role", query.role)
+        self._corpus, self.query = corpus, query
+        speaker = _speaker(corpus, query)
         date = np.zeros(len(wanted), np.float32)
         if query.periods:
             date = corpus.by_label("day", partial(dates.nearness, query.periods))
-        self.ids = ids = self._shortlist(wanted, date + speaker / np.float32(2), limit)
+        self.ids = ids = self._shortlist(wanted, date, speaker, limit)
         self._wanted, self._speaker, self._date = wanted[ids], speaker[ids], date[ids]
         self._lines = corpus.lines(ids)
         self.counts = np.zeros((len(query.terms), len(ids)))  # of each term in each entry
@@ -78,103 +63,93 @@ class Ranking:
 
     def matches(self) -> Array:
         """The entries that have something in common with the query."""
-        shares = np.asarray(self.counts.any(axis=0))
-        found = shares | (self.similarity >= LEAST_SIMILARITY) | (self._date > 0.5)
+        alone = np.array([self.query.stands_alone(term.text) for term in self.query.terms], bool)
+        shares = np.asarray(self.counts[alone].any(axis=0))
+        # A question has an answer somewhere in many entries, however little they resemble it.
+        is_wide = self.query.is_sentence and self._corpus.size > FEW
+        is_near = self.similarity >= (LEAST_SIMILARITY / 2 if is_wide else LEAST_SIMILARITY)
+        found = shares | is_near | (self._date > 0.5)
         if self._corpus.chats:
-            found |= self._from(1, shares & self._trait(ASKS)) > 0
+            found |= self._from(1, shares & self.trait(ASKS)) > 0
             if len(self.query.words) > 2:  # A question's answer may be nearby; a keyword is not.
-                found |= self._around(shares, REACH) > 0
+                found |= self._around(shares) > 0
         return np.asarray(found)
 
-    def best(self, among: Array) -> list[int]:
+    def best(self, among: Array, bonus: Array | float = 0) -> list[int]:
         """Ids, best first. Of two equals, the newer comes first."""
         among = among & self._wanted
         if not among.any():
             return []
-        scores = EXACT_WEIGHT * self._exactness()
-        for name, values in self.signals().items():
-            scores += WEIGHTS[name][self.profile] * values
-        order = np.lexsort((-self.ids, -scores))
+        scores = np.sum([WEIGHTS[name] * each for name, each in self.signals().items()], axis=0)
+        order = np.lexsort((-self.ids, -scores - bonus))
         return [*self.ids[order[among[order]]].tolist()]
 
-    @property
-    def profile(self) -> int:
-        """The column of WEIGHTS that applies."""
-        if self._corpus.chats:
-            return 3 if self.embedded.any() else 2
-        return 1 if self.embedded.any() else 0
-
     def signals(self) -> dict[str, Array]:
-        asks, counts = self._trait(ASKS), self.counts
         length = self._corpus.columns["length"][self.ids] / self._corpus.mean_length
-        # A reply is about what it replies to, above all if that was a question.
-        nearby = self._from(1, counts * (0.2 + 0.6 * asks)) + 0.2 * self._from(-1, counts)
-        nearby += 0.3 * self._from(2, counts) + 0.15 * self._from(-2, counts)
-        words = self._bm25(counts + nearby, 0.3 + 0.3 * length)
-        window = self._around(length, REACH) / (2 * REACH + 1)
+        # A long answer mentions many things in passing, so its words say less about its neighbours.
+        reach = np.where(self.trait(LONG_ANSWER), 1 / 3, 1)
+        coverage = self._bm25(self.counts + self._lent(self.counts * reach), 0.3 + 0.3 * length)
+        words = _share_of_best(coverage)
+        if self.query.meaning and self.embedded.any():
+            meaning = np.where(self.embedded, self.similarity, _PRESUMED_MEANING * coverage)
+            likeness = self._likeness(self.query.meaning, coverage)
+        else:
+            window = self._around(length * reach) / (2 * REACH + 1)
+            around = self._bm25(self._around(self.counts * reach), 0.5 + 0.5 * window)
+            meaning = _PRESUMED_MEANING * words
+            likeness = _PRESUMED_LIKENESS * _share_of_best(around)
         return {
             "words": words,
-            "surrounding words": self._bm25(self._around(counts, REACH), 0.5 + 0.5 * window),
+            "meaning": meaning,
+            "like words": likeness,
             "speaker": self._speaker,
             "date": self._date,
-            "tells when": self._trait(TELLS_TIME) & self.query.asks_when,
-            "tells time": self._trait(TELLS_TIME),
-            "names things": self._trait(NAMES_THINGS),
-            "only asks": self._trait(ENDS_ASKING),
-            "length": np.log(length.clip(max=2)),
-            **self._meaning_signals(words),
+            "exact": self._exactness(),
+            "opens a chat": self.trait(OPENS_CHAT),
+            "tells when": self.trait(TELLS_TIME) & self.query.asks_when,
         }
 
-    def _meaning_signals(self, words: Array) -> dict[str, Array]:
-        if not (self.query.meaning and self.embedded.any()):
-            return {}
+    def trait(self, trait: int) -> Array:
+        return self._corpus.with_trait(trait, self.ids)
 
-        def centred(values: Array) -> Array:
-            """An entry that waits to be embedded is taken to mean what its words suggest."""
-            typical = values[..., self.embedded].mean(axis=-1, keepdims=True)
-            return np.where(self.embedded, values - typical, 0.4 * words)
+    def _lent(self, counts: Array) -> Array:
+        """Words count a little for the neighbours, and a question's count well for its reply."""
+        lent = sum(self._from(steps, counts) for steps in (-2, -1, 1, 2)) / 4
+        return np.asarray(lent + self._from(1, counts * self.trait(ASKS)) / 2)
 
-        asks, shares = self._trait(ASKS), self.query.meaning.shares
-        whole, own = centred(self.similarity), centred(self.closeness) + _TYPICAL_CLOSENESS
-        beside = {steps: self._from(steps, own) for steps in range(-REACH, REACH + 1) if steps}
-        reply = beside[1] * (0.8 + 0.2 * self._from(1, asks))
-        return {
-            "meaning": whole,
-            "question's meaning": self._from(1, whole * asks),
-            "surrounding meaning": self._around(whole, 2) / 5,
-            "like words": shares @ np.max([own, reply, 0.8 * beside[-1], 0.8 * beside[2]], axis=0),
-            "surrounding like words": shares @ np.max([own, *beside.values()], axis=0),
-        }
+    def _likeness(self, meaning: Meaning, words: Array) -> Array:
+        """Whether each word of the query has one like it, in the entry or close by."""
+        usual = self.closeness[:, self.embedded].mean(axis=1, keepdims=True)
+        own = np.where(self.embedded, self.closeness - usual, _PRESUMED_LIKENESS * words)
+        beside = np.max([self._from(steps, own) for steps in range(-REACH, REACH + 1) if steps], 0)
+        return np.asarray(meaning.shares @ np.maximum(own, 0.9 * beside))
 
     def _exactness(self) -> Array:
         """Bare keywords, and codes like `AB-12`, mean just what they say."""
-        terms, holds = self.query.terms, self.counts >= 1
-        literal = [not (self.query.is_sentence and re.fullmatch(_NO_CODE, t.text)) for t in terms]
-        weights = np.array([term.rarity for term in terms]) * literal
-        return np.asarray((weights @ holds / max(weights.sum(), 1.0)) ** 2)
+        query = self.query
+        literal = [not (query.is_sentence and re.fullmatch(_NO_CODE, t.text)) for t in query.terms]
+        weights = query.rarities * literal
+        return np.asarray((weights @ (self.counts >= 1) / max(weights.sum(), 1.0)) ** 2)
 
-    def _shortlist(self, wanted: Array, prior: Array, limit: int) -> Array:
+    def _shortlist(self, wanted: Array, date: Array, speaker: Array, limit: int) -> Array:
         corpus, query = self._corpus, self.query
         scores = np.zeros(len(wanted), np.float32)
-        for term in query.terms:
+        for term, rarity in zip(query.terms, query.rarities, strict=True):
             length = corpus.columns["length"][term.ids] / corpus.mean_length
-            scores[term.ids] += term.rarity * term.counts / (term.counts + 0.5 + 0.5 * length)
-        scores = scores / scores.max(initial=1e-9) + prior
+            scores[term.ids] += rarity * term.counts / (term.counts + 0.5 + 0.5 * length)
+        scores = _share_of_best(scores) + date
         if query.meaning:
             near = corpus.roughly_nearest(query.meaning.vector, wanted, NEAREST)
-            scores[near] += corpus.similarity(query.meaning.vector, near)
+            scores[near] += 2 * corpus.similarity(query.meaning.vector, near).clip(0)
         ids = np.flatnonzero(wanted & (scores > 0))
         if len(ids) > (size := max(SHORTLIST, limit)):
-            ids = ids[np.argpartition(ids * -1e-12 - scores[ids], size)[:size]]
+            ids = ids[np.argpartition(ids * -1e-12 - scores[ids] - speaker[ids] / 2, size)[:size]]
         return corpus.with_context(ids)
 
     def _bm25(self, counts: Array, damping: Array) -> Array:
-        """As a share of the best score."""
-        scores = np.array([t.rarity for t in self.query.terms]) @ (counts / (counts + damping))
-        return np.asarray(scores / scores.max(initial=1e-9))
-
-    def _trait(self, trait: int) -> Array:
-        return np.asarray(self._corpus.columns["traits"][self.ids] & trait > 0)
+        """As a share of the most that an entry could score."""
+        rarities = self.query.rarities
+        return np.asarray(rarities @ (counts / (counts + damping)) / (rarities.sum() or 1))
 
     def _from(self, steps: int, values: Array) -> Array:
         """For each entry, the value of the one so many steps before it in its thread."""
@@ -185,12 +160,25 @@ class Ranking:
         moved[..., here] = values[..., there] * (self._lines[here] - self._lines[there] == steps)
         return moved
 
-    def _around(self, values: Array, reach: int) -> Array:
+    def _around(self, values: Array) -> Array:
         """For each entry, the sum over it and its neighbours."""
         totals = np.zeros((*values.shape[:-1], len(self.ids) + 1))
         np.cumsum(values, axis=-1, out=totals[..., 1:])
-        first, last = np.searchsorted(self._lines, [self._lines - reach, self._lines + reach + 1])
+        first, last = np.searchsorted(self._lines, [self._lines - REACH, self._lines + REACH + 1])
         return np.asarray(totals[..., last] - totals[..., first])
+
+
+def _speaker(corpus: Corpus, query: Query) -> Array:
+    """Whose words are wanted. Unless the query says otherwise, the user's."""
+    if query.author:  # Of a note, its first word is only a guess at whom it is about.
+        return corpus.has("author", query.author) / np.float32(1 if corpus.chats else 3)
+    if query.is_about_an_answer:  # Only a little, since the question to it tells as much.
+        return corpus.has("role", "assistant") / np.float32(3)
+    return corpus.has("role", "user")
+
+
+def _share_of_best(scores: Array) -> Array:
+    return np.asarray(scores / scores.max(initial=1e-9))
 
 
 def _closeness(db: sqlite3.Connection, meaning: Meaning, ids: Array) -> Array:

@@ -78,9 +78,14 @@ def telling_terms(text: str) -> set[str]:
     return {term for term in terms(text) if len(term) > 1 and term not in COMMON}
 
 
-def is_character_pair(term: str) -> bool:
+def plain_words(text: str) -> list[str]:
+    """In lower case, but with the accents that a stemmer goes by."""
+    return re.findall(_LETTERS, re.sub(_ACCENTS, "", unicodedata.normalize("NFKC", text).lower()))
+
+
+def is_unspaced(term: str) -> bool:
     """Scripts without spaces are indexed by single characters and by pairs."""
-    return len(term) == 2 and not term.isascii() and bool(re.match(f"[{UNSPACED}]", term))
+    return not term.isascii() and bool(re.match(f"[{UNSPACED}]", term))
 
 
 def spaced(name: str) -> str:

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from mechanician.database import Database
-from mechanician.recall import Entry, Index, index, query
+from mechanician.recall import Entry, Index, index, postings
 
 NOTES = {
     "weather": "it's raining",
@@ -96,7 +96,7 @@ def test_an_empty_index_finds_nothing(database):
 
 
 def test_a_long_query_is_cut_to_its_rarest_words(database, monkeypatch):
-    monkeypatch.setattr(query, "MAX_POSTINGS", 500)
+    monkeypatch.setattr(postings, "MAX_POSTINGS", 500)
     filler = " ".join(f"w{n}" for n in range(50))
     entries = [Entry(str(n), filler) for n in range(300)]
     found = Index(database, lambda: [Entry("rare", "quokka"), *entries])

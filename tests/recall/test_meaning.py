@@ -5,7 +5,7 @@ import pytest
 from support.command import mechanician
 
 from mechanician import files
-from mechanician.recall import during_a_turn, index, ranking
+from mechanician.recall import during_a_turn, patience, ranking
 
 NOTES = {"diet": "I am vegetarian", "car": "Drives a Skoda", "editor": "Uses Neovim"}
 
@@ -50,7 +50,7 @@ def test_meaning_finds_a_note_that_shares_no_word(filled):
 
 @pytest.mark.live
 def test_a_large_backlog_is_left_to_embed_which_reports_progress(filled, jsonl, monkeypatch):
-    monkeypatch.setattr(index, "TURN", index.Patience(60, 50, 60, 0))
+    monkeypatch.setattr(patience, "TURN", patience.Patience(60, 50, 60, 0))
     monkeypatch.setattr(ranking, "NEAREST", 20)
     filled.import_notes(jsonl(*({"name": f"n{n}", "value": f"invoice {n}"} for n in range(97))))
     with during_a_turn():
@@ -72,7 +72,7 @@ def test_an_exact_code_beats_near_misses(store, jsonl):
 
 @pytest.mark.live
 def test_forgetting_erases_the_vector(filled, home):
-    from mechanician.recall.meaning import load_model
+    from mechanician.recall.models import load_model
 
     filled.embed()
     vectors = [each[:32] for each in load_model(None).stored("diet: I am vegetarian")]

@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -121,15 +122,20 @@ class Archive:
         limit: int = 10,
         notepads: Collection[str] | None = None,
         exclude_chat: str | None = None,
+        now: date | str | None = None,
     ) -> list["Hit"]:
-        """The best cells of every chat, or those for which one of `notepads` was open."""
+        """The best cells of every chat, or those for which one of `notepads` was open.
+
+        `now` anchors "last week".
+        """
 
         def named(open_then: Sequence[OpenNotepad]) -> bool:
             return any(each.name in (notepads or ()) for each in open_then)
 
         if not self.path.exists():
             return []
-        return self.index.search(query, limit, None if notepads is None else named, exclude_chat)
+        among = None if notepads is None else named
+        return self.index.search(query, limit, among, exclude_chat, now=now)
 
     def embed(self, progress: "Progress | None" = None) -> None:
         """Prepare every chat for search by meaning, if that model is to be had."""

@@ -1,9 +1,11 @@
-"""Search in saved chats. Saving only marks a cell; the next search indexes it."""
+"""Search and recall in saved chats. Saving only marks a cell; the next search indexes it."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import wraps
+from datetime import date, datetime
+from functools import partial, wraps
 from itertools import islice
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -12,17 +14,23 @@ from mechanician.notebook.archive.tables import read_cell
 from mechanician.notebook.boundary import OpenNotepad, from_label, to_label
 from mechanician.notebook.cells import Cell, Kind
 from mechanician.notebook.context import input_text
-from mechanician.recall import Entry, Index, Progress
+from mechanician.recall import Entry, Index, Progress, models
+from mechanician.recall.small_talk import is_small_talk
 from mechanician.recall.words import COMMON, terms
 from mechanician.secrets import redact, secrets_in
 
 PASSAGE_CHARACTERS = 1000
 MAX_PASSAGES = 250  # of one input or answer; the rest is saved but not searched
 EXCERPT_CHARACTERS = 400
+FEW_CELLS = 20
+TURN_SECONDS = 0.01  # for indexing; what is left waits for later turns, or for a search
 
 _BATCH = 2000
+_TURN_BATCH = 16
 
 Withheld = Callable[[Cell, str], bool]  # given a cell and its chat's id
+Among = Callable[[Sequence[OpenNotepad]], bool]
+Shown = Callable[[Entry, Cell], bool]
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -61,25 +69,58 @@ class ChatIndex:
         self,
         query: str,
         limit: int,
-        among: Callable[[Sequence[OpenNotepad]], bool] | None,
+        among: Among | None,
         skip_chat: str | None,
         is_withheld: Withheld = lambda cell, chat_id: False,
+        now: date | str | None = None,
     ) -> list[Hit]:
         """`among` picks cells by the notepads that were open for them."""
         self.catch_up()
-        scopes = (lambda label: among(from_label(label))) if among else None
-        wanted = limit * 3
-        while True:  # Long cells and withheld ones can take many of the best places.
-            keys = self._index.search(query, wanted, scopes=scopes, skip_thread=skip_chat)
-            best: dict[int, str] = {}
-            for key in keys:
-                best.setdefault(int(key.partition(":")[0]), key)
-            with self._database.read() as db:
-                found = (_hit(db, row, key, query, is_withheld) for row, key in best.items())
-                hits = list(islice(filter(None, found), limit))
-            if len(hits) >= limit or len(keys) < wanted:
-                return hits
-            wanted *= 4
+        find = partial(
+            self._index.search, query, scopes=_scopes(among), skip_thread=skip_chat, today=_day(now)
+        )
+
+        def is_shown(entry: Entry, cell: Cell) -> bool:
+            return not is_withheld(cell, entry.thread)
+
+        return self._best(find, query, limit, is_shown)
+
+    @_mending
+    def recall(
+        self,
+        message: str,
+        before: str,
+        limit: int,
+        among: Among | None,
+        is_withheld: Withheld = lambda cell, chat_id: False,
+    ) -> list[Hit]:
+        """The user's own earlier words that bear on a message, given the turn before it."""
+        if limit <= 0 or is_small_talk(message):
+            return []
+        self._catch_up_briefly()
+
+        def is_shown(entry: Entry, cell: Cell) -> bool:
+            # The index may be behind, so the cell itself has the last word.
+            is_within = cell.joins_context and (among is None or among(cell.current.notepads))
+            is_news = entry.text != message.strip() and not is_small_talk(entry.text)
+            is_users = entry.role == "user"
+            return is_users and is_within and is_news and not is_withheld(cell, entry.thread)
+
+        with self._database.read() as db:
+            rows = db.execute(f"SELECT row FROM cells LIMIT {FEW_CELLS + 1}").fetchall()
+            is_tiny = len(rows) <= FEW_CELLS
+            passages = (passage for (row,) in rows for passage in _passages(db, row))
+            if is_tiny and not any(is_shown(entry, cell) for entry, cell, _ in passages):
+                return []
+        # For a few cells, a single question is not kept waiting while the model loads.
+        by_meaning = not is_tiny or bool(before) or models.is_loaded()
+        find = partial(
+            self._index.relevant, message, before, scopes=_scopes(among), by_meaning=by_meaning
+        )
+        distinct: dict[str, Hit] = {}
+        for hit in self._best(find, message, limit, is_shown):
+            distinct.setdefault(hit.excerpt, hit)
+        return list(distinct.values())
 
     @_mending
     def embed(self, progress: Progress | None) -> None:
@@ -99,15 +140,40 @@ class ChatIndex:
         batches = 0
         while self._is_behind():
             batches += 1
-            with self._database.write() as db:
-                rows = [row for (row,) in db.execute(f"SELECT row FROM unindexed LIMIT {_BATCH}")]
-                entries = [entry for row in rows for entry, *_ in _passages(db, row)]
-                old = {key for row in rows for key in self._index.keys(f"{row}:")}
-                self._index.remove(old - {entry.key for entry in entries})
-                self._index.add(entries)
-                db.executemany("DELETE FROM unindexed WHERE row = ?", zip(rows))
+            self._index_newest(_BATCH)
         if batches > 1:
             self._index.compact()
+
+    def _catch_up_briefly(self) -> None:
+        deadline = time.monotonic() + TURN_SECONDS
+        while time.monotonic() < deadline and self._is_behind():
+            self._index_newest(_TURN_BATCH)
+
+    def _index_newest(self, count: int) -> None:
+        with self._database.write() as db:
+            query = "SELECT row FROM unindexed ORDER BY row DESC LIMIT ?"
+            rows = sorted(row for (row,) in db.execute(query, [count]))
+            entries = [entry for row in rows for entry, *_ in _passages(db, row)]
+            old = {key for row in rows for key in self._index.keys(f"{row}:")}
+            self._index.remove(old - {entry.key for entry in entries})
+            self._index.add(entries)
+            db.executemany("DELETE FROM unindexed WHERE row = ?", zip(rows))
+
+    def _best(
+        self, find: Callable[[int], list[str]], query: str, limit: int, is_shown: Shown
+    ) -> list[Hit]:
+        wanted = limit * 4
+        while True:  # Long cells and withheld ones can take many of the best places.
+            keys = find(wanted)
+            best: dict[int, str] = {}
+            for key in keys:
+                best.setdefault(int(key.partition(":")[0]), key)
+            with self._database.read() as db:
+                found = (_hit(db, row, key, query, is_shown) for row, key in best.items())
+                hits = list(islice(filter(None, found), max(limit, 0)))
+            if len(hits) >= limit or len(keys) < wanted:
+                return hits
+            wanted *= 4
 
     def _is_behind(self) -> bool:
         with self._database.read() as db:
@@ -128,23 +194,37 @@ def _passages(db: sqlite3.Connection, row: int) -> Iterator[tuple[Entry, Cell, s
         alternate = cell.current
         # What stays out of the context, like a side chat, is for the user alone to find.
         scope = to_label(alternate.notepads if cell.joins_context else ())
-        for number, (role, text) in enumerate(_parts(cell)):
-            place = position * 2 * MAX_PASSAGES + number
+        for number, (role, text, continues) in enumerate(_parts(cell)):
+            place = position * 3 * MAX_PASSAGES + number
             entry = Entry(
                 f"{row}:{number}", text, alternate.created_at, "", chat, place,
-                alternate.author, role, scope,
+                alternate.author, role, scope, continues,
             )  # fmt: skip
             yield entry, cell, name
 
 
-def _parts(cell: Cell) -> Iterator[tuple[str, str]]:
+def _parts(cell: Cell) -> Iterator[tuple[str, str, bool]]:
+    """Each passage's role and text, and whether it continues the one before."""
     if cell.hidden or cell.kind is Kind.SHELL:
         return
-    question, answer = input_text(cell), cell.current.answer
-    secrets = secrets_in(f"{question}\n{answer}")
-    for role, text in (("user", question), ("assistant", answer)):
-        parts = _split(redact(text, secrets), PASSAGE_CHARACTERS)
-        yield from ((role, part) for part in parts if part)
+    alternate, given = cell.current, input_text(cell)
+    said = "" if alternate.outside or cell.kind in (Kind.FILE, Kind.PYTHON) else alternate.text
+    secrets = secrets_in(f"{given}\n{said}\n{alternate.answer}")
+    texts = {"user": said, "attached": given.removesuffix(said), "assistant": alternate.answer}
+    for role, text in texts.items():
+        parts = filter(None, _split(redact(text, secrets), PASSAGE_CHARACTERS))
+        yield from ((role, part, number > 0) for number, part in enumerate(parts))
+
+
+def _scopes(among: Among | None) -> Callable[[str], bool] | None:
+    return (lambda label: among(from_label(label))) if among else None
+
+
+def _day(now: date | str | None) -> date | None:
+    """On this machine's calendar, as the entries' days are."""
+    if isinstance(now, str):
+        now = datetime.fromisoformat(now)
+    return now.astimezone().date() if isinstance(now, datetime) else now
 
 
 def _split(text: str, size: int) -> Iterator[str]:
@@ -161,12 +241,11 @@ def _split(text: str, size: int) -> Iterator[str]:
         start = end
 
 
-def _hit(
-    db: sqlite3.Connection, row: int, key: str, query: str, is_withheld: Withheld
-) -> Hit | None:
+def _hit(db: sqlite3.Connection, row: int, key: str, query: str, is_shown: Shown) -> Hit | None:
     for entry, cell, title in _passages(db, row):
-        if entry.key == key and not is_withheld(cell, entry.thread):
-            speaker, text = entry.author or entry.role, _excerpt(entry.text, query)
+        if entry.key == key and is_shown(entry, cell):
+            role = "assistant" if entry.role == "assistant" else "user"
+            speaker, text = entry.author or role, _excerpt(entry.text, query)
             return Hit(cell.id, entry.thread, title, entry.created_at, speaker, text)
     return None
 
