@@ -25,6 +25,7 @@ _TIME_WORDS = frozenset(
 _WISH_WORDS = frozenset(
     terms(
         """prefer dislike love hate enjoy favorite avoid refuse averse aversion never always
+        despise detest uncomfortable
         allergy allergic intolerant intolerance vegetarian vegan cannot can't don't doesn't"""
     )
 )

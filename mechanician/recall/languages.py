@@ -66,7 +66,7 @@ def language_of(text: str) -> str:
     if not text.isascii() and (language := _by_script(text)):
         return language
     # Names, such as Los Angeles or Łódź, are the same in any language.
-    found = re.findall(r"(?<![\w./-])[^\W\d_]+(?![\w/=(-])", text)
+    found = re.findall(r"(?<![\w./-])[^\W\d_]+(?![\w/=(-]|\.\w)", text)
     words = {word.lower() for word in found[:1]} | set(filter(str.islower, found))
     votes = Counter(language for word in words for language in _languages_with(word))
     english = len(words & COMMON - {"a", "i", "in", "me", "no", "do", "on", "was", "am", "as"})
@@ -109,9 +109,9 @@ def stems(text: str, languages: Iterable[str]) -> list[tuple[str, str]]:
 
 def _by_script(text: str) -> str:
     letters = re.findall(_NOT_LATIN, text)
-    # One Chinese character says about as much as three letters.
+    # Latin names turn up in any script, and one Chinese character says as much as three letters.
     weight = len(letters) + 2 * len(re.findall(f"[{UNSPACED}]", text))
-    if weight <= len(re.findall("[a-zA-Z]", text)):
+    if 2 * weight <= len(re.findall("[a-zA-Z]", text)):
         return ""
     return next(
         iter(_stemmers_by_script(letters[len(letters) // 2] if letters else "")), OTHER_SCRIPT

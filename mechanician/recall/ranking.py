@@ -65,8 +65,8 @@ class Ranking:
         """The entries that have something in common with the query."""
         alone = np.array([self.query.stands_alone(term.text) for term in self.query.terms], bool)
         shares = np.asarray(self.counts[alone].any(axis=0))
-        # A question has an answer somewhere in many entries, however little they resemble it.
-        is_wide = self.query.is_sentence and self._corpus.size > FEW
+        # In a chat, a question's answer is often said in passing, and so resembles it little.
+        is_wide = self._corpus.chats and self.query.is_sentence and self._corpus.size > FEW
         is_near = self.similarity >= (LEAST_SIMILARITY / 2 if is_wide else LEAST_SIMILARITY)
         found = shares | is_near | (self._date > 0.5)
         if self._corpus.chats:

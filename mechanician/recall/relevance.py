@@ -16,10 +16,11 @@ from mechanician.recall.words import COMMON, is_unspaced
 FROM_TURN_BEFORE = 3
 # Set on the tuning half of benchmarks/relevance.json.
 LEAST_SHARE = 0.15
-LEAST_EVIDENCE = 0.31
+LEAST_EVIDENCE = 0.33
 # A message seldom names the preference or the allergy that it calls for, so those get a start.
 WISH_EVIDENCE = 0.05
-WISH_WEIGHT = 1.5
+WISH_WEIGHT = 2.5
+MORE_MEANING = 5  # than in a search, whose words were chosen to match
 
 
 def relevant_ids(
@@ -33,8 +34,8 @@ def relevant_ids(
 ) -> list[int]:
     def recalled(text: str) -> list[int]:
         ranking = Ranking(db, corpus, Query(db, corpus, text, model), wanted, limit)
-        wishes = ranking.trait(STATES_WISH)
-        return ranking.best(_is_relevant(ranking), WISH_WEIGHT * wishes)[:limit]
+        bonus = WISH_WEIGHT * ranking.trait(STATES_WISH) + MORE_MEANING * ranking.similarity
+        return ranking.best(_is_relevant(ranking), bonus)[:limit]
 
     found = recalled(message)
     if before.strip() and follows_up(message):

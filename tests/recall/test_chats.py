@@ -1,4 +1,9 @@
 import json
+import subprocess
+import sys
+from datetime import date, datetime
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from support.command import mechanician
@@ -6,6 +11,8 @@ from support.command import mechanician
 from mechanician.errors import InputError
 from mechanician.messages import AssistantMessage
 from mechanician.notebook import Kind, Notebook
+from mechanician.notebook.archive import search
+from mechanician.notebook.cells import Attachment
 from mechanician.recall.records import read_time
 
 
@@ -217,3 +224,80 @@ def test_recall_on_locomo_by_words_alone(archive, shared):
         for q in questions
     ]
     assert sum(shares) / len(shares) > 0.78
+
+
+def recalled(archive, message, before="", among=None, **options):
+    return [hit.excerpt for hit in archive.index.recall(message, before, 8, among, **options)]
+
+
+@pytest.mark.parametrize(
+    "now", [date(2023, 5, 17), datetime(2023, 5, 17, 12), "2023-05-17T12:00:00+00:00"]
+)
+def test_now_anchors_last_week(archive, jsonl, now):
+    days = ["2023-04-01", "2023-05-10", "2023-05-16"]
+    archive.import_chats(jsonl(*(message(d, "I went hiking", chat=d, created_at=d) for d in days)))
+    assert found(archive, "hiking last week", now=now)[0] == "2023-05-10"
+
+
+def test_the_users_words_come_before_answers_unless_an_answer_is_asked_for(archive):
+    chat(archive, ("I moved to Lisbon in the spring", "Good luck."))
+    chat(archive, ("Where is it sunny?", "Try Lisbon. " * 60))
+    assert archive.search("Can you suggest a walk in Lisbon?")[0].speaker == "user"
+    assert archive.search("You suggested Lisbon, but why?")[0].speaker == "assistant"
+
+
+def test_recall_gives_only_what_the_user_said(archive):
+    notebook = chat(archive, ("My tent leaks", "Seal the tent."), ("Any tips?", "Buy a tent."))
+    notebook.add("See this", attachments=(Attachment("a.txt", "tent poles"),))
+    notebook.add("a piped tent", outside=True)
+    notebook.add("tent = 1", Kind.PYTHON)
+    notebook.add("a tent aside", Kind.SIDE)
+    assert recalled(archive, "Which tent should I take?") == ["My tent leaks"]
+    [hit] = archive.search("poles")
+    assert hit.speaker == "user"
+
+
+def test_recall_leaves_out_small_talk_repeats_and_secrets(archive):
+    key = "sk-" + "a1B2" * 10
+    chat(archive, *[("My tent leaks", "")] * 2, ("Which tent?", ""), (f"My router: {key}", ""))
+    assert recalled(archive, "thanks!", "My tent leaks") == []
+    assert recalled(archive, "Who is Plato?") == []
+    assert recalled(archive, "Which tent?") == ["My tent leaks"]
+    assert recalled(archive, "and how old is it?", "The tent") != []
+    [router] = recalled(archive, "Reset the router")
+    assert key not in router
+
+
+def test_recall_keeps_to_the_boundary_and_looks_past_withheld_cells(archive):
+    chat(archive, ("My tent is for work", ""), notepads=["work"])
+    chat(archive, ("My old tent has leaked since the storm", ""))
+    current = chat(archive, *((f"tent {n}", "") for n in range(100)))
+    archive.index.catch_up()
+    assert recalled(
+        archive,
+        "Which tent?",
+        among=lambda notepads: notepads[0].name == "default",
+        is_withheld=lambda cell, chat_id: chat_id == current.id,
+    ) == ["My old tent has leaked since the storm"]
+
+
+def test_recall_indexes_the_newest_and_trusts_no_outdated_entry(archive, monkeypatch):
+    old = chat(archive, ("My tent leaks", ""))
+    archive.index.catch_up()
+    old.hide(old.cells[0])
+    chat(archive, ("My tent is red", ""), *((f"filler {n}", "") for n in range(40)))
+    chat(archive, ("My tent is new", ""))
+    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=count(0, 0.006).__next__))
+    assert recalled(archive, "Which tent?") == ["My tent is new"]
+    assert len(found(archive, "tent")) == 2
+
+
+def test_recall_loads_nothing_heavy_for_small_talk_or_with_nothing_to_recall(archive):
+    chat(archive, ("My tent leaks", ""))
+    code = """
+import sys
+from mechanician.notebook import Archive
+Archive().index.recall("thanks", "", 8, None)
+Archive().index.recall("Which tent?", "", 8, None, lambda cell, chat_id: True)
+print({"numpy", "onnxruntime", "huggingface_hub"} & set(sys.modules))"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -7,6 +7,7 @@ import pytest
 
 from mechanician.database import Database
 from mechanician.recall import Entry, Index, index, postings
+from mechanician.recall.languages import language_of
 
 NOTES = {
     "weather": "it's raining",
@@ -190,3 +191,55 @@ open_notepad().create_note("a", "b")
 Archive().keep(Notebook()).add("hello")
 print({"numpy", "onnxruntime", "huggingface_hub"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "text"),
+    [
+        ("рыба", "Ловлю рыбу"),
+        ("красная", "Красный дом"),
+        ("السيارات", "اشتريت سيارة"),
+        ("किताब", "मुझे किताबें पसंद हैं"),
+        ("γάτες", "Έχω μια γάτα"),
+        ("Bücher", "Ich lese ein Buch"),
+        ("Bücher", "Buch"),
+        ("chevaux", "Je monte mon cheval"),
+        ("comer", "Ayer comí con mi madre"),
+        ("gatti", "Il mio gatto dorme"),
+        ("kot", "Nie mam kota"),
+        ("evler", "Bu benim evim"),
+    ],
+)
+def test_an_inflected_word_is_found(database, words, text):
+    found = Index(database, lambda: [Entry("it", text), Entry("other", "I like tea")])
+    assert found.search(words) == ["it"]
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("I live in Los Angeles", "english"),
+        ("Café crème in Łódź is what I drink with it", "english"),
+        ("os.path.join(a, b)", ""),
+        ("Leeds", ""),
+        ("Soy vegetariano", "spanish"),
+        ("Ich fahre einen Skoda", "german"),
+        ("Пишу на Python", "russian"),
+        ("我用 Python 写代码", "other script"),
+        ("Tôi thích ăn phở bò", "other latin"),
+    ],
+)
+def test_the_language_of_a_text(text, language):
+    assert language_of(text) == language
+
+
+@pytest.mark.parametrize("message", ["Vielen Dank!", "hola", "Спасибо", "好的，谢谢！"])
+def test_small_talk_in_other_languages(notes, message):
+    notes.add([Entry("manners", message)])
+    assert notes.relevant(message) == []
+
+
+def test_a_preference_is_recalled_before_a_mere_mention(database):
+    texts = {"wish": "Avoids hotels near an airport", "mention": "Booked hotels"}
+    found = Index(database, lambda: [Entry(*each) for each in texts.items()])
+    assert found.relevant("Find hotels") == ["wish", "mention"]

@@ -5,7 +5,7 @@ import pytest
 from support.command import mechanician
 
 from mechanician import files
-from mechanician.recall import during_a_turn, patience, ranking
+from mechanician.recall import during_a_turn, models, patience, ranking
 
 NOTES = {"diet": "I am vegetarian", "car": "Drives a Skoda", "editor": "Uses Neovim"}
 
@@ -72,10 +72,8 @@ def test_an_exact_code_beats_near_misses(store, jsonl):
 
 @pytest.mark.live
 def test_forgetting_erases_the_vector(filled, home):
-    from mechanician.recall.models import load_model
-
     filled.embed()
-    vectors = [each[:32] for each in load_model(None).stored("diet: I am vegetarian")]
+    vectors = [each[:32] for each in models.load_model(None).stored("diet: I am vegetarian")]
 
     def stored():
         data = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
@@ -84,3 +82,41 @@ def test_forgetting_erases_the_vector(filled, home):
     assert all(stored())
     filled.forget("diet")
     assert not any(stored())
+
+
+GERMAN = ["Ich esse kein Fleisch", "Ich fahre einen Skoda", "Meine Tochter ist sechs"]
+
+
+def test_only_a_share_of_foreign_entries_asks_for_the_multilingual_model(filled, monkeypatch):
+    asked = []
+    monkeypatch.setattr(models, "load_model", lambda seconds, which: asked.append(which))
+    for number, text in enumerate(GERMAN):
+        assert models.MULTILINGUAL not in asked
+        filled.create_note(f"n{number}", text)
+        filled.search_notes("skoda")
+    assert models.MULTILINGUAL in asked
+    for number in range(20):
+        filled.create_note(f"e{number}", "This is in English")
+    asked.clear()
+    filled.search_notes("skoda")
+    assert asked == [models.ENGLISH]
+
+
+def test_recall_from_chats_never_waits_for_a_download(archive, jsonl, monkeypatch):
+    waits = []
+    monkeypatch.setattr(models, "load_model", lambda seconds, which: waits.append(seconds))
+    said = {"chat": "c", "id": "1", "role": "user", "content": "My tent leaks"}
+    archive.import_chats(jsonl(said))
+    assert archive.index.recall("Which tent?", "", 8, None) and waits == []
+    assert archive.index.recall("Which tent?", "Hello", 8, None) and waits == [0]
+
+
+@pytest.mark.live
+def test_meaning_crosses_languages_once_the_notes_call_for_it(filled):
+    filled.embed()
+    for number, text in enumerate(GERMAN):
+        filled.create_note(f"n{number}", text)
+    filled.embed()
+    assert names(filled.search_notes("Wie alt ist mein Kind?", 1)) == ["n2"]
+    assert set(names(filled.search_notes("我吃素吗？", 2))) == {"diet", "n0"}
+    assert filled.recall("Wie entstehen Vulkane?") == []
