@@ -85,9 +85,9 @@ class Corpus:
         table = [measure(value) if value else 0 for value in self.codes[label]]
         return np.array(table, np.float32)[self.columns[label]]
 
-    def with_context(self, ids: Array) -> Array:
+    def with_context(self, ids: Array, reach: int) -> Array:
         """These entries and those around them, in reading order."""
-        around = self._rank[ids, None] + np.arange(-REACH, REACH + 1)
+        around = self._rank[ids, None] + np.arange(-reach, reach + 1)
         return np.asarray(self._order[np.unique(around.clip(0, self.size - 1))])
 
     def lines(self, ids: Array) -> Array:

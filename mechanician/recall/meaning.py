@@ -18,7 +18,6 @@ from mechanician.text import well_formed
 
 MAX_TOKENS = 256
 MAX_WORDS = 48
-MAX_QUERY_TOKENS = 96
 MAX_QUERY_WORDS = 12
 MAX_THREADS = 4
 
@@ -55,21 +54,21 @@ class Model:
 
     def stored(self, text: str) -> tuple[bytes, bytes]:
         """The text's vector, and the signs of its words' vectors."""
-        words, vectors = self._read(text, MAX_TOKENS)
+        words, vectors = self._read(text)
         return to_bytes(vectors.sum(axis=0)), signs(vectors[_telling(words)[:MAX_WORDS]]).tobytes()
 
     def query(self, text: str, weight: Callable[[str], float]) -> Meaning:
-        words, vectors = self._read(text, MAX_QUERY_TOKENS)
+        words, vectors = self._read(text)
         weights = np.array(list(map(weight, words)), np.float32)
         chosen = sorted(_telling(words), key=lambda at: -weights[at])[:MAX_QUERY_WORDS]
         shares = weights[chosen] / weights[chosen].sum()
         return Meaning(unit(weights @ vectors), signs(vectors[chosen]), shares)
 
-    def _read(self, text: str, limit: int) -> tuple[list[str], Array]:
+    def _read(self, text: str) -> tuple[list[str], Array]:
         """Each word, with its vector in context. Of a long text, the start and the end."""
         tokens = self._tokenizer.encode(well_formed(text), padding=None, truncation=None).ids
-        if len(tokens) > limit:
-            tokens = tokens[: limit // 2] + tokens[-limit // 2 :]
+        if len(tokens) > MAX_TOKENS:
+            tokens = tokens[: MAX_TOKENS // 2] + tokens[-MAX_TOKENS // 2 :]
         words: list[str] = []
         starts = []
         for at, piece in enumerate(self._tokenizer.decode_tokens(tokens)):

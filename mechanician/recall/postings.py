@@ -10,7 +10,9 @@ import numpy as np
 from mechanician.recall.vectors import Array
 
 MAX_TERMS = 32  # the rarest
-MAX_POSTINGS = 15_000  # occurrences read for one query, rarest term first
+MAX_POSTINGS = 16_000  # occurrences read for one query; after its first terms, a quarter of that
+FIRST_TERMS = 3
+MAX_WORDS_FOR_ALIKE = 16  # A longer query has enough to go on.
 MAX_ALIKE_POSTINGS = 500
 ALIKE = 0.4  # how much a word counts that only starts alike
 
@@ -39,23 +41,29 @@ class Postings:
         return log(1 + (self._size - frequency + 0.5) / (frequency + 0.5))
 
     def look_up(self, words: list[str]) -> list[Term]:
+        """The rarest first, until the work allowed is done."""
         found: list[Term] = []
-        room = MAX_POSTINGS
+        spent = 0
         for word in sorted(words, key=self.frequency.__getitem__):
+            room = (MAX_POSTINGS if len(found) < FIRST_TERMS else MAX_POSTINGS // 4) - spent
             if len(found) == MAX_TERMS or (
-                found and (room <= 0 or self.frequency[word] > 4 * room)
+                found and (room <= 0 or self.frequency[word] > 2 * room)
             ):
                 break
-            if not self.frequency[word] and len(words) > MAX_TERMS:  # not worth trying words alike
+            tries_alike = len(words) <= MAX_WORDS_FOR_ALIKE
+            if not (self.frequency[word] or tries_alike):
                 continue
             limit = room + 1 if found else -1
             exact = max((self._read("term = ?", limit, f) for f in self._forms[word]), key=len)
-            room -= len(exact)
-            if found and room < 0:
+            if found and len(exact) > room:
                 break
-            ids, where = np.unique(np.append(exact, self._alike(word, exact)), return_inverse=True)
+            ids, counts = np.unique(exact, return_counts=True)
+            if tries_alike and len(alike := self._alike(word, ids)):
+                ids, counts = np.append(ids, alike), np.append(counts, np.full(len(alike), ALIKE))
+                order = np.argsort(ids)
+                ids, counts = ids[order], counts[order]
             if len(ids):
-                counts = np.bincount(where, np.where(np.arange(len(where)) < len(exact), 1, ALIKE))
+                spent += max(len(exact), len(ids))
                 self.frequency[word] = len(ids)
                 found.append(Term(word, ids, counts))
         return found

@@ -15,6 +15,7 @@ from mechanician.recall.words import COMMON, UNSPACED, is_unspaced, spaced, term
 
 MAX_QUERY_CHARACTERS = 4000  # of a longer query, the start and the end count
 MAX_KEYWORDS = 100  # the longest
+QUESTION_WORDS = 12
 
 _FILLER_WEIGHT = 0.3  # of a common word in the query's meaning, beside the others' rarity
 
@@ -54,6 +55,8 @@ class Query:
         capitalised = terms(" ".join(word for word in text.split() if word[0].isupper()))
         language = languages.language_of(text)
         self.words, self.is_sentence = _keywords(text, language)
+        # A question turns on its date or its number. A long message gives them in passing.
+        self.focus = min(1, QUESTION_WORDS / max(len(self.words), 1)) ** 2
         names = [t for t in capitalised if t in corpus.codes["author"] and t in self.words]
         self.author = next((name for name in names if name not in COMMON), None)
         stems = _stems(text, self.words, language, corpus)

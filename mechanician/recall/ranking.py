@@ -39,14 +39,22 @@ class Ranking:
     """`ids` is the shortlist in reading order, and the other arrays run parallel to it."""
 
     def __init__(
-        self, db: sqlite3.Connection, corpus: Corpus, query: Query, wanted: Array, limit: int
+        self,
+        db: sqlite3.Connection,
+        corpus: Corpus,
+        query: Query,
+        wanted: Array,
+        limit: int,
+        *,
+        with_context: bool = True,
     ) -> None:
         self._corpus, self.query = corpus, query
         speaker = _speaker(corpus, query)
         date = np.zeros(len(wanted), np.float32)
         if query.periods:
-            date = corpus.by_label("day", partial(dates.nearness, query.periods))
-        self.ids = ids = self._shortlist(wanted, date, speaker, limit)
+            date = corpus.by_label("day", partial(dates.nearness, query.periods)) * query.focus
+        ids = self._shortlist(wanted, date, speaker, limit)
+        self.ids = ids = corpus.with_context(ids, REACH if with_context else 0)
         self._wanted, self._speaker, self._date = wanted[ids], speaker[ids], date[ids]
         self._lines = corpus.lines(ids)
         self.counts = np.zeros((len(query.terms), len(ids)))  # of each term in each entry
@@ -129,7 +137,8 @@ class Ranking:
         query = self.query
         literal = [not (query.is_sentence and re.fullmatch(_NO_CODE, t.text)) for t in query.terms]
         weights = query.rarities * literal
-        return np.asarray((weights @ (self.counts >= 1) / max(weights.sum(), 1.0)) ** 2)
+        share = weights @ (self.counts >= 1) / max(weights.sum(), 1.0)
+        return np.asarray(share**2 * query.focus)
 
     def _shortlist(self, wanted: Array, date: Array, speaker: Array, limit: int) -> Array:
         corpus, query = self._corpus, self.query
@@ -144,7 +153,7 @@ class Ranking:
         ids = np.flatnonzero(wanted & (scores > 0))
         if len(ids) > (size := max(SHORTLIST, limit)):
             ids = ids[np.argpartition(ids * -1e-12 - scores[ids] - speaker[ids] / 2, size)[:size]]
-        return corpus.with_context(ids)
+        return ids
 
     def _bm25(self, counts: Array, damping: Array) -> Array:
         """As a share of the most that an entry could score."""

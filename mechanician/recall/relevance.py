@@ -33,7 +33,9 @@ def relevant_ids(
     limit: int,
 ) -> list[int]:
     def recalled(text: str) -> list[int]:
-        ranking = Ranking(db, corpus, Query(db, corpus, text, model), wanted, limit)
+        query = Query(db, corpus, text, model)
+        # What is shown unasked has to bear on the message by itself.
+        ranking = Ranking(db, corpus, query, wanted, limit, with_context=False)
         bonus = WISH_WEIGHT * ranking.trait(STATES_WISH) + MORE_MEANING * ranking.similarity
         return ranking.best(_is_relevant(ranking), bonus)[:limit]
 
