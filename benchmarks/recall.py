@@ -245,12 +245,13 @@ def scale(size=100_000):
             timers = {f"search {kind}": partial(milliseconds, searches[kind]) for kind in stores}
             for name, timer in (timers | {"recall in a turn": turn}).items():
                 first = timer(words(8))
-                short, long = (
-                    statistics.median(timer(words(count)) for _ in range(40)) for count in (8, 170)
+                short, medium, long = (
+                    statistics.median(timer(words(count)) for _ in range(40))
+                    for count in (8, 40, 170)
                 )
                 print(
                     f"{state}, {name}: first {first:.0f} ms, "
-                    f"then {short:.1f} ms for 8 words and {long:.1f} ms for 170"
+                    f"then {short:.1f} ms for 8 words, {medium:.1f} for 40 and {long:.1f} ms for 170"
                 )
             with mock.patch.object(meaning.Model, "stored", random_vectors):
                 for store in stores.values():

@@ -64,6 +64,12 @@ class Corpus:
         self._count_embedded()
         self._epoch, self._stamp = epoch, stamp
 
+    def count_new(self) -> int:
+        """How many entries wait for a vector and are newer than all that have one."""
+        start = len(self.embedded) - int(self.embedded[::-1].argmax()) if self.embedded.any() else 0
+        ids = start + np.flatnonzero(self.live[start:])
+        return int(np.count_nonzero(~self.with_trait(LONG_ANSWER, ids)))
+
     def among(self, scopes: Callable[[str], bool] | None, skip_thread: str | None) -> Array:
         """Which entries a search may return."""
         wanted = self.live

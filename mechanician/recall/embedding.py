@@ -50,7 +50,7 @@ def embed(
     while done < total and time.monotonic() < deadline:
         with database.read() as db:
             query = f"SELECT id, text FROM {WAITING} ORDER BY id DESC LIMIT ?"
-            rows = db.execute(query, [_BATCH]).fetchall()
+            rows = db.execute(query, [min(_BATCH, total - done)]).fetchall()
         vectors = model.stored_by([text for _, text in rows], deadline)
         with database.write() as db:
             # Meanwhile, another process may have changed the text, or the model.

@@ -196,6 +196,7 @@ class Index:
         with self._reading() as (_, corpus):
             (waiting, embedded), current = corpus.embedding_counts, corpus.model
             wanted = embedding.model_for(corpus)
+            due = waiting if waiting <= waits.backlog else corpus.count_new()
         if not (embedded or (waiting and waits.seconds_for(waiting))):
             return None
         model = models.load_model(waits.download_seconds, wanted)
@@ -206,9 +207,9 @@ class Index:
             with nullcontext() if waits is patience.ENDLESS else suppress(StoreError):
                 if model.repository != current:
                     embedding.start_over(self._database, model)
-                    waiting += embedded
+                    due = waiting = waiting + embedded
                 seconds = waits.seconds_for(waiting)
-                embedding.embed(self._database, model, waiting, seconds, progress)
+                embedding.embed(self._database, model, due, seconds, progress)
         return model
 
 

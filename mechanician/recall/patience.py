@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 class Patience(NamedTuple):
     download_seconds: float | None
-    backlog: float  # entries; a larger backlog gets `trickle_seconds`, and is left to `embed`
+    backlog: float  # entries; a larger one is left to `embed`, but for its new entries
     embedding_seconds: float
-    trickle_seconds: float
+    trickle_seconds: float  # for those new entries
 
     def seconds_for(self, waiting: int) -> float:
         return self.embedding_seconds if waiting <= self.backlog else self.trickle_seconds

@@ -122,7 +122,8 @@ class Ranking:
 
     def _lent(self, counts: Array) -> Array:
         """Words count a little for the neighbours, and a question's count well for its reply."""
-        lent = sum(self._from(steps, counts) for steps in (-2, -1, 1, 2)) / 4
+        share = 1 / 4 if self._corpus.chats else 1 / 8  # Notes of one hour may be unrelated.
+        lent = share * sum(self._from(steps, counts) for steps in (-2, -1, 1, 2))
         return np.asarray(lent + self._from(1, counts * self.trait(ASKS)) / 2)
 
     def _likeness(self, meaning: Meaning, words: Array) -> Array:
