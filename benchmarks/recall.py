@@ -251,7 +251,7 @@ def scale(size=100_000):
                 )
                 print(
                     f"{state}, {name}: first {first:.0f} ms, "
-                    f"then {short:.1f} ms for 8 words, {medium:.1f} for 40 and {long:.1f} ms for 170"
+                    f"then {short:.1f} ms for 8 words, {medium:.1f} for 40 and {long:.1f} for 170"
                 )
             with mock.patch.object(meaning.Model, "stored", random_vectors):
                 for store in stores.values():

@@ -50,7 +50,7 @@ class Ranking:
     ) -> None:
         self._corpus, self.query = corpus, query
         speaker = _speaker(corpus, query)
-        date = np.zeros(len(wanted), np.float32)
+        date: Array = np.zeros(len(wanted), np.float32)
         if query.periods:
             date = corpus.by_label("day", partial(dates.nearness, query.periods)) * query.focus
         ids = self._shortlist(wanted, date, speaker, limit)

@@ -58,7 +58,7 @@ def test_a_large_backlog_is_left_to_embed_which_reports_progress(filled, jsonl, 
     steps = []
     filled.embed(lambda *step: steps.append(step))
     assert steps == [(64, 100), (100, 100)]
-    assert names(filled.search_notes("what should I cook?")) == ["diet"]
+    assert names(filled.search_notes("what should I cook?", 1)) == ["diet"]
 
 
 @pytest.mark.live
