@@ -149,6 +149,8 @@ def import_chats(
         owners = tuple(replace(each, read_only=True) for each in owners)
     with closing(Archive()) as chats:
         done = chats.import_chats(file, owners)
+        if sys.stderr.isatty():  # A chat would take many turns over so large a backlog.
+            chats.embed(embedding_progress)
     if as_json:
         say_json(asdict(done))
         return

@@ -38,7 +38,7 @@ WAYS = ("snapshot", "written", "changed", "recalled")
 _TOLD = (Action.SET, Action.EDIT, Action.DELETE, Action.PIN, Action.UNPIN)
 
 MAX_CHANGES = 200
-MAX_RECALLED = 10
+MAX_RECALLED = 20
 RECALLED_SHARE = 0.5  # of the budget, for one message
 MAX_SAID = 60  # recalled since the snapshot; each is read again at every turn
 MAX_CHARACTERS_WITH_MESSAGE = 1500
