@@ -1,7 +1,9 @@
 """Mechanician beside its peers, interleaved, on one scripted server. Run by scripts/bench.sh."""
 
 import argparse
+import json
 import os
+import random
 import shutil
 import subprocess
 import tempfile
@@ -13,9 +15,10 @@ from statistics import median
 
 import pexpect
 from support.model_server import ModelServer, Step
-from workloads import markdown_chunks
+from workloads import markdown_chunks, sentence
 
 GIVE_UP_SECONDS = 30
+RECALLING = "One answer that recalls from 2,000 saved messages, ms"
 EDITOR = "Launch until history and completion work, ms"
 
 
@@ -58,6 +61,19 @@ def configure(folder: Path, server: ModelServer) -> None:
     subprocess.run(
         ["mechanician", "notes", "import", "notes.jsonl"], capture_output=True, check=True
     )
+
+
+def with_saved_chats(messages: int) -> str:
+    """A command that asks something which earlier words may bear on, in a home of its own."""
+    chance, command = random.Random(0), "env MECHANICIAN_HOME=with-chats mechanician"
+    lines = (
+        {"chat": str(n // 10), "role": ("user", "assistant")[n % 2], "content": sentence(chance)}
+        for n in range(messages)
+    )
+    Path("chats.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    whole(f"{command} chats import chats.jsonl")
+    whole(f"{command} chats search lantern")
+    return f"{command} ask who keeps the golden lantern in winter"
 
 
 def read_until(child: pexpect.spawn, wanted: bytes | None) -> None:
@@ -119,11 +135,14 @@ def measure(server: ModelServer, runs: int, long_runs: int) -> dict[str, dict[st
     results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for program in programs.values():  # First runs create files and fill the disk cache.
         whole(program.ask)
+    recalling = with_saved_chats(2000)
     for _ in range(runs):
         for name, program in programs.items():
             results["Launch until a key echoes, ms"][name].append(launch(program))
             results["One answer, whole process, ms"][name].append(whole(program.ask, b"Fine."))
             results["`--help`, ms"][name].append(whole(f"{name} --help"))
+        results[RECALLING]["mechanician"].append(whole(recalling, b"Fine."))
+        results[RECALLING]["llm"] = results["One answer, whole process, ms"]["llm"]
         editor = replace(PROGRAMS["mechanician"], prompt=b"context")  # in its toolbar
         results[EDITOR]["mechanician"].append(launch(editor))
         results[EDITOR]["llm"] = results["Launch until a key echoes, ms"]["llm"]
