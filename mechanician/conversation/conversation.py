@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from mechanician import files, interrupts
 from mechanician.connectors import Connector
@@ -40,8 +40,7 @@ def nobody_asked(question: str, /, default: bool = False) -> bool:
     return default
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """What an undo, a redo or a deletion did."""
 
     cell: Cell | None  # None if it concerned only notes

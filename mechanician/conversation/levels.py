@@ -1,6 +1,6 @@
 """`/set`: the persona, model, temperature and tools of a cell, a block, the chat or all chats."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Literal
 
 from mechanician.errors import InputError
@@ -15,9 +15,9 @@ NAMES = [each.name for each in fields(ChatSettings)]
 Level = Cell | Literal["block", "notebook", "global"]
 
 
-@dataclass(frozen=True)
 class Levels:
-    _ai: TAGAI
+    def __init__(self, ai: TAGAI) -> None:
+        self._ai = ai
 
     def choose(self, name: str, text: str) -> None:
         """Set it for the chat, or for the block if that would otherwise overrule it."""

@@ -1,7 +1,6 @@
 """The tools that a chat runs with, and how a resumed chat gets them back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mechanician.errors import InputError, MechanicianError, ToolClashError
 from mechanician.settings import Settings
@@ -10,10 +9,9 @@ from mechanician.tools.loading import installed_tools, load_tools
 from mechanician.tools.notepad import NotepadAITools
 
 
-@dataclass(frozen=True)
 class Tools:
-    _ai: TAGAI
-    _settings: Settings
+    def __init__(self, ai: TAGAI, settings: Settings) -> None:
+        self._ai, self._settings = ai, settings
 
     @property
     def specs(self) -> list[str]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 
 from mechanician.ambient import Ambient
 from mechanician.errors import StoreError
 from mechanician.events import Notice, Receipt
-from mechanician.memory.turn import NotHereError, Participant, Turn, TurnContext
+from mechanician.memory.turn import NotHereError, OwnCells, Participant, Turn, TurnContext
 from mechanician.messages import Fact, JsonObject, Snapshot
 from mechanician.notebook import Alternate, Archive, Cell, Kind, Notebook
 from mechanician.notebook.boundary import Boundary
@@ -60,23 +60,18 @@ class Recollection:
         return tuple(fact for each in self.contexts for fact in each.facts.get(alternate.id, ()))
 
 
-@dataclass
-class _AtHand:
+def _own_cells(chat: Notebook, cell: Cell, above: Sequence[Cell]) -> OwnCells:
     """Of a chat's own cells, only those that were left out for size may be recalled."""
 
-    chat: Notebook
-    cell: Cell
-    above: Sequence[Cell]
+    @cache
+    def at_hand() -> set[str]:
+        left_out = {chat.cells[each] for each in context_above(chat, index)} - set(above)
+        return {each.id for each in chat.cells if each not in left_out}
 
-    def __call__(self, cell_id: str) -> bool:
-        return cell_id in self._ids
-
-    @cached_property
-    def _ids(self) -> set[str]:
-        cells = self.chat.cells
-        index = self.chat.index(self.cell) if self.cell in reversed(cells) else len(cells)
-        left_out = {cells[each] for each in context_above(self.chat, index)} - set(self.above)
-        return {each.id for each in cells if each not in left_out}
+    index = chat.index(cell) if cell in reversed(chat.cells) else len(chat.cells)
+    first = chat.index(above[0]) if above else index
+    is_trimmed = next(context_above(chat, first), None) is not None
+    return OwnCells(chat.id, is_trimmed, lambda cell_id: cell_id in at_hand())
 
 
 class ChatMemory:
@@ -101,7 +96,7 @@ class ChatMemory:
         text = alternate.prompt or alternate.text or input_text(cell)
         alternate.sent.after = next((each.id for each in reversed(turns) if each.sent.records), "")
         archive = chat.saver if isinstance(chat.saver, Archive) else None
-        is_at_hand = None if cell.kind is Kind.SIDE else _AtHand(chat, cell, above)
+        own = None if cell.kind is Kind.SIDE else _own_cells(chat, cell, above)
         contexts = []
         for key, participant in self._participants().items():
             earlier: list[tuple[str, JsonObject]] = [
@@ -109,7 +104,7 @@ class ChatMemory:
             ]
             with self._ambient.applied():
                 turn = Turn(
-                    alternate.id, text, before, earlier, prefix_changed, budget, archive, is_at_hand
+                    alternate.id, text, before, earlier, prefix_changed, budget, archive, own
                 )
                 context = participant.get_turn_context(turn)
             alternate.sent.records[key] = context.record if context else {}

@@ -1,7 +1,6 @@
 """Which notes go into the system prompt, when they do not all fit."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 from mechanician.memory.facts import due_window, tokens
@@ -46,13 +45,14 @@ _GROUPS: list[tuple[Group, float]] = [
 ]
 
 
-@dataclass
 class Choice:
-    stores: Sequence[NotepadStore]
-    fact: Callable[[NotepadStore, Note], Fact]
-    shown: dict[tuple[str, str], Held] = field(default_factory=dict)
-    named: list[Held] = field(default_factory=list)  # shown by name only
-    omitted: int = 0
+    def __init__(
+        self, stores: Sequence[NotepadStore], fact: Callable[[NotepadStore, Note], Fact]
+    ) -> None:
+        self.stores, self.fact = stores, fact
+        self.shown: dict[tuple[str, str], Held] = {}
+        self.named: list[Held] = []  # shown by name only
+        self.omitted = 0
 
     def make(self, budget: int) -> None:
         total = sum(store.count() for store in self.stores)

@@ -33,20 +33,20 @@ class EarlierWords:
 
     def find(self, turn: Turn, stores: Sequence[NotepadStore], known: set[str]) -> list[Reference]:
         """`known` has the ids of the cells that were recalled before."""
-        if not (turn.is_at_hand and (archive := self._archive(turn))):
+        if not ((own := turn.own) and (archive := self._archive(turn))):
             return []
-        is_at_hand = turn.is_at_hand
 
         def is_withheld(cell: Cell, chat_id: str) -> bool:
-            if cell.id in known or cell.current.outside or is_at_hand(cell.id):
+            if cell.id in known or cell.current.outside or own.is_at_hand(cell.id):
                 return True
             return self._deleted_notes(stores, archive).are_in(cell, chat_id)
 
         references: list[Reference] = []
         with suppress(StoreError):
             among = Boundary.of(stores).finds
+            skipped = None if own.is_trimmed else own.chat_id
             for hit in archive.index.recall(
-                turn.text, turn.previous_text, MAX_RECALLED, among, is_withheld
+                turn.text, turn.previous_text, MAX_RECALLED, among, is_withheld, skipped
             ):
                 cell, words = archive.cell(hit.chat_id, hit.cell_id), hit.excerpt.strip("…")
                 if cell and (start := _words_of(cell).find(words)) >= 0:

@@ -1,10 +1,11 @@
 """What the model's tools read: notes, a page at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, time
 from heapq import merge
 from itertools import islice
+from typing import NamedTuple
 
 from mechanician.connectors.flatten import fact_line, quoted
 from mechanician.errors import ToolError
@@ -22,8 +23,7 @@ PAGE_CHARACTERS = 12_000  # of one list
 MAX_EARLIER_VALUES = 10
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """One line of a result. Forgetting needs to know which note it shows."""
 
     text: str

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from mechanician.errors import StoreError
 from mechanician.events import Receipt
@@ -11,8 +11,13 @@ from mechanician.notebook import Archive
 from mechanician.notepads import NotepadStore
 
 
-@dataclass(frozen=True)
-class Turn:
+class OwnCells(NamedTuple):
+    chat_id: str
+    is_trimmed: bool
+    is_at_hand: Callable[[str], bool]  # whether the cell with an id needs no recalling
+
+
+class Turn(NamedTuple):
     """A message that is about to be sent."""
 
     alternate_id: str
@@ -22,8 +27,7 @@ class Turn:
     prefix_changed: bool  # an edit or a trim means that earlier turns need not be replayed
     budget: int  # tokens for notes
     archive: Archive | None = None  # where its chat is kept
-    # Whether a cell is in this chat and needs no recalling. None if the turn recalls no words.
-    is_at_hand: Callable[[str], bool] | None = None
+    own: OwnCells | None = None  # None if the turn recalls no earlier words
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mechanician.notepads import NotepadStore
 
@@ -20,8 +21,7 @@ class OpenNotepad:
         return self.id or f"name:{self.name}"
 
 
-@dataclass(frozen=True)
-class Boundary:
+class Boundary(NamedTuple):
     """The notepads that are open now."""
 
     notepads: tuple[OpenNotepad, ...] = ()

@@ -3,14 +3,14 @@
 They are part of the stored formats: changing one would mark every saved answer stale.
 """
 
-from hashlib import blake2b
-
 from mechanician.messages import ToolResult
 from mechanician.notebook.cells import ASKS_MODEL, Alternate, Cell, Kind
 
 
 def digest(*parts: str) -> str:
-    return blake2b("\0".join(parts).encode(errors="replace"), digest_size=6).hexdigest()
+    import hashlib  # It loads OpenSSL, which the prompt does not wait for.
+
+    return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=6).hexdigest()
 
 
 def result_digest(alternate: Alternate) -> str:

@@ -1,7 +1,7 @@
 """What a notebook tells the archive that keeps it."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from mechanician.messages import JsonObject
 from mechanician.notebook.cells import Cell
@@ -10,8 +10,7 @@ if TYPE_CHECKING:
     from mechanician.notebook.notebook import Notebook
 
 
-@dataclass(frozen=True)
-class Shift:
+class Shift(NamedTuple):
     """An answer went out of view or came back, and one tool set has yet to follow."""
 
     alternate_id: str

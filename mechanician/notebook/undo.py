@@ -1,8 +1,7 @@
 """The one undo: it takes back the last thing that was done through this notebook object."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mechanician import interrupts
 from mechanician.errors import InputError
@@ -13,18 +12,16 @@ if TYPE_CHECKING:
     from mechanician.notebook.notebook import Notebook
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """A change that is not a cell, such as a note written by hand."""
 
     undo: Callable[[], list[Receipt]]
     redo: Callable[[], list[Receipt]]
 
 
-@dataclass(frozen=True)
-class _Removed:
+class _Removed(NamedTuple):
     cell: Cell
-    index: int
+    place: int
 
 
 class UndoHistory:
@@ -78,7 +75,7 @@ class UndoHistory:
             return receipts
         self._undone.pop()
         self.did(change.cell)
-        self._notebook.insert(change.cell, min(change.index, len(self._notebook.cells)))
+        self._notebook.insert(change.cell, min(change.place, len(self._notebook.cells)))
         return change.cell
 
     def drop_text(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import NamedTuple
 
 from mechanician.errors import InputError
 from mechanician.messages import Json, JsonObject
@@ -61,8 +62,7 @@ class Note:
         return self.until is not None and self.until < today()
 
 
-@dataclass(frozen=True, slots=True)
-class Identity:
+class Identity(NamedTuple):
     """A notepad takes a new id in each place that it is used, and keeps the earlier ones.
 
     So a copy has the chats from before it was made, and its own are unknown to the original.
@@ -72,8 +72,7 @@ class Identity:
     all: frozenset[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Draft:
+class Draft(NamedTuple):
     """A note as a file gives it. None stands for what the file does not say."""
 
     name: str

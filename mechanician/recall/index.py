@@ -145,6 +145,7 @@ class Index:
         limit: int = 10,
         *,
         scopes: Callable[[str], bool] | None = None,
+        skip_thread: str | None = None,
         by_meaning: bool = True,
     ) -> list[str]:
         """The keys that bear on a chat message, given the turn before it. Often none.
@@ -160,7 +161,7 @@ class Index:
         waits = patience.EVERY_TURN if self._chats else patience.TURN
         model = self._model(waits) if by_meaning else None
         with self._reading() as (db, corpus):
-            wanted = corpus.among(scopes, None)
+            wanted = corpus.among(scopes, skip_thread)
             if self._chats:
                 wanted = wanted & corpus.has("role", "user")
             return _keys(db, relevant_ids(db, corpus, wanted, message, before, model, limit))

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import WeakSet
 
 from mechanician.cancelling import Cancellation
@@ -13,8 +13,7 @@ STOP_SECONDS = 1  # for a cancelled turn to save what it has
 LOOK_SECONDS = 0.5  # between looks at whether the holder's thread has ended
 
 
-@dataclass(frozen=True)
-class _Holder:
+class _Holder(NamedTuple):
     cancellation: Cancellation
     thread: threading.Thread
 

@@ -1,7 +1,6 @@
 """What was typed in the shell. Like a cell, a line belongs to the notepads that were open."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
 
 from mechanician.database import Database
 from mechanician.notebook.boundary import Boundary, OpenNotepad, from_label, to_label
@@ -12,9 +11,9 @@ MAX_OFFERED = 10_000
 Notepads = tuple[OpenNotepad, ...]
 
 
-@dataclass(frozen=True)
 class Inputs:
-    _database: Database
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def add(self, text: str, chat_id: str | None, notepads: Iterable[OpenNotepad]) -> None:
         with self._database.write() as db:

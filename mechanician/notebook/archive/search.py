@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial, wraps
 from itertools import islice
+from math import inf
 from typing import Concatenate, ParamSpec, TypeVar
 
 from mechanician.database import Database
@@ -24,6 +25,8 @@ MAX_PASSAGES = 250  # of one input or answer; the rest is saved but not searched
 EXCERPT_CHARACTERS = 400
 FEW_CELLS = 20
 TURN_SECONDS = 0.01  # for indexing; what is left waits for later turns, or for a search
+
+MAX_WEIGHED = 80  # passages for one turn; a long chat's own are many, and mostly at hand
 
 _BATCH = 2000
 _TURN_BATCH = 16
@@ -93,6 +96,7 @@ class ChatIndex:
         limit: int,
         among: Among | None,
         is_withheld: Withheld = lambda cell, chat_id: False,
+        skip_chat: str | None = None,
     ) -> list[Hit]:
         """The user's own earlier words that bear on a message, given the turn before it."""
         if limit <= 0 or is_small_talk(message):
@@ -107,7 +111,8 @@ class ChatIndex:
             return is_users and is_within and is_news and not is_withheld(cell, entry.thread)
 
         with self._database.read() as db:
-            rows = db.execute(f"SELECT row FROM cells LIMIT {FEW_CELLS + 1}").fetchall()
+            query = "SELECT row FROM cells WHERE chat < ?1 OR chat > ?1 LIMIT ?2"
+            rows = db.execute(query, [skip_chat or "", FEW_CELLS + 1]).fetchall()
             is_tiny = len(rows) <= FEW_CELLS
             passages = (passage for (row,) in rows for passage in _passages(db, row))
             if is_tiny and not any(is_shown(entry, cell) for entry, cell, _ in passages):
@@ -115,10 +120,15 @@ class ChatIndex:
         # For a few cells, a single question is not kept waiting while the model loads.
         by_meaning = not is_tiny or bool(before) or models.is_loaded()
         find = partial(
-            self._index.relevant, message, before, scopes=_scopes(among), by_meaning=by_meaning
+            self._index.relevant,
+            message,
+            before,
+            scopes=_scopes(among),
+            skip_thread=skip_chat,
+            by_meaning=by_meaning,
         )
         distinct: dict[str, Hit] = {}
-        for hit in self._best(find, message, limit, is_shown):
+        for hit in self._best(find, message, limit, is_shown, most=MAX_WEIGHED):
             distinct.setdefault(hit.excerpt, hit)
         return list(distinct.values())
 
@@ -160,7 +170,12 @@ class ChatIndex:
             db.executemany("DELETE FROM unindexed WHERE row = ?", zip(rows))
 
     def _best(
-        self, find: Callable[[int], list[str]], query: str, limit: int, is_shown: Shown
+        self,
+        find: Callable[[int], list[str]],
+        query: str,
+        limit: int,
+        is_shown: Shown,
+        most: float = inf,
     ) -> list[Hit]:
         wanted = limit * 4
         while True:  # Long cells and withheld ones can take many of the best places.
@@ -171,7 +186,7 @@ class ChatIndex:
             with self._database.read() as db:
                 found = (_hit(db, row, key, query, is_shown) for row, key in best.items())
                 hits = list(islice(filter(None, found), max(limit, 0)))
-            if len(hits) >= limit or len(keys) < wanted:
+            if len(hits) >= limit or len(keys) < wanted or wanted >= most:
                 return hits
             wanted *= 4
 
