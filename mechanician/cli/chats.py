@@ -2,13 +2,14 @@ import sys
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
 from mechanician import files
 from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
+from mechanician.cli.options import notepad_option
 from mechanician.cli.terminal import (
     AsJson,
     Yes,
@@ -70,14 +71,10 @@ def cell_lines(number: int, cell: Cell) -> str:
     return f"[{', '.join([str(number), *remarks])}] " + "\n".join(filter(None, parts))
 
 
-def _notepad_option(help: str) -> Any:
-    return Option("-n", "--notepad", metavar="NAME", autocompletion=completers.notepads, help=help)
-
-
 @app.command("list")
 def list_chats(
     context: Context,
-    notepad: Annotated[str | None, _notepad_option("Only chats that used this notepad.")] = None,
+    notepad: Annotated[str | None, notepad_option("Only chats that used this notepad.")] = None,
     limit: Annotated[
         int | None, Option(min=1, max=10**9, metavar="N", help="Only the most recent.")
     ] = None,
@@ -110,7 +107,7 @@ def show(context: Context, chat_id: ChatId, as_json: AsJson = False) -> None:
 def search(
     context: Context,
     words: tuple[str, ...],
-    notepad: Annotated[tuple[str, ...], _notepad_option("Only chats that used it.")] = (),
+    notepad: Annotated[tuple[str, ...], notepad_option("Only chats that used it.")] = (),
     limit: Annotated[int, Option(min=1, max=10**6, metavar="N")] = 10,
     as_json: AsJson = False,
 ) -> None:
@@ -132,7 +129,7 @@ def search(
 def import_chats(
     context: Context,
     file: Annotated[Path, Argument(dir_okay=False)],
-    notepad: Annotated[tuple[str, ...], _notepad_option("Let its model search them.")] = (),
+    notepad: Annotated[tuple[str, ...], notepad_option("Let its model search them.")] = (),
     as_json: AsJson = False,
     yes: Yes = False,
 ) -> None:

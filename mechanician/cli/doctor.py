@@ -9,11 +9,9 @@ from dataclasses import fields
 from functools import partial
 from typing import Annotated
 
-from typer import Option
-
 from mechanician import files
-from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
+from mechanician.cli.options import model_option
 from mechanician.cli.terminal import current_settings, say
 from mechanician.connectors import connect
 from mechanician.connectors.providers import PROVIDERS
@@ -33,16 +31,7 @@ _TRIAL = Request(
 )
 
 
-Model = Annotated[
-    str | None,
-    Option(
-        "-m",
-        "--model",
-        metavar="SPEC",
-        autocompletion=completers.models,
-        help="Check this model instead.",
-    ),
-]
+Model = Annotated[str | None, model_option("Check this model instead.")]
 
 app = new_app()
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mechanician.notepads import Action, Entry, Note
 from mechanician.notepads.display import about, change_text, when
 from mechanician.notepads.notes import value_text
+from mechanician.notepads.state import note_from
 from mechanician.text import local_minute, one_line
 
 
@@ -36,6 +37,7 @@ def entry_line(entry: Entry) -> str:
         subject = entry.targets[0][:8]
     source = entry.source
     remarks = (
+        about(note_from(entry, entry.at, pinned=False)),
         source.author + (f" in chat {source.chat_id}" if source.chat_id else ""),
         "after reading outside content" if source.outside else "",
         "a repeat" if entry.repeat else "",

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Context
 
-from mechanician.cli import completers
 from mechanician.cli.declaring import given
+from mechanician.cli.options import notepad_option
 from mechanician.cli.terminal import (
     AsJson,
     Yes,
@@ -24,14 +24,7 @@ from mechanician.settings import Settings
 from mechanician.text import one_line
 
 Notepad = Annotated[
-    tuple[str, ...],
-    Option(
-        "-n",
-        "--notepad",
-        metavar="NAME",
-        autocompletion=completers.notepads,
-        help="The notepad. [default: the first in the settings]",
-    ),
+    tuple[str, ...], notepad_option("The notepad. [default: the first in the settings]")
 ]
 
 

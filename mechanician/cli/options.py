@@ -13,26 +13,19 @@ from mechanician.cli.declaring import Command, with_options
 if TYPE_CHECKING:
     from mechanician.conversation import Conversation
 
+
+def notepad_option(help: str) -> Any:
+    return Option("-n", "--notepad", metavar="NAME", autocompletion=completers.notepads, help=help)
+
+
+def model_option(help: str) -> Any:
+    return Option("-m", "--model", metavar="SPEC", autocompletion=completers.models, help=help)
+
+
 Notepads = Annotated[
-    tuple[str, ...],
-    Option(
-        "-n",
-        "--notepad",
-        metavar="NAME",
-        autocompletion=completers.notepads,
-        help="A notepad to open; repeatable, the first being the default.",
-    ),
+    tuple[str, ...], notepad_option("A notepad to open; repeatable, the first being the default.")
 ]
-Model = Annotated[
-    str | None,
-    Option(
-        "-m",
-        "--model",
-        metavar="SPEC",
-        autocompletion=completers.models,
-        help="Such as openai:NAME, ollama:NAME, local.",
-    ),
-]
+Model = Annotated[str | None, model_option("Such as openai:NAME, ollama:NAME, local.")]
 Tools = Annotated[
     tuple[str, ...],
     Option(

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from mechanician.cli import completers
 from mechanician.cli.declaring import new_app
+from mechanician.cli.options import model_option
 from mechanician.cli.terminal import (
     AsJson,
     Yes,
@@ -34,16 +35,7 @@ from mechanician.tools.toolbox import Toolbox, find
 Spec = Annotated[str, Argument(autocompletion=completers.tools)]
 Specs = Annotated[tuple[str, ...], Argument(metavar="SPEC", autocompletion=completers.tools)]
 Words = Annotated[tuple[str, ...], Argument(metavar="[TOOL] [NAME=VALUE... | JSON]")]
-Model = Annotated[
-    str | None,
-    Option(
-        "-m",
-        "--model",
-        metavar="SPEC",
-        autocompletion=completers.models,
-        help="The model that writes the draft.",
-    ),
-]
+Model = Annotated[str | None, model_option("The model that writes the draft.")]
 Replace = Annotated[
     bool, Option("-y", "--yes", help="Replace earlier descriptions without asking.")
 ]

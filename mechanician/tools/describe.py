@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, create_model
 from mechanician import files
 from mechanician.ambient import ambient
 from mechanician.errors import InputError
+from mechanician.fences import fenced
 from mechanician.messages import JsonObject, ToolSpec
 from mechanician.tools.base import TOOL_FILE, AITools, home_folders, instruction_paths
 from mechanician.tools.declared import as_instruction, read_instructions
@@ -70,7 +71,7 @@ def _prompt(tool: FunctionTool) -> str:
     except (OSError, TypeError):  # written in C, or a callable object
         source = f"{tool.name}{inspect.signature(tool.function)}\n{inspect.getdoc(tool.function)}"
     return (
-        f"```python\n{source[:MAX_SOURCE_CHARACTERS].rstrip()}\n```\n\n"
+        f"{fenced(source[:MAX_SOURCE_CHARACTERS].rstrip(), 'python')}\n\n"
         f"Describe the Python function {tool.name}, and each of its arguments "
         f"({', '.join(tool.parameters) or 'it has none'}), for someone who will call it with JSON."
     )

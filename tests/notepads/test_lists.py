@@ -56,6 +56,11 @@ def test_a_list_from_the_command_line():
     assert "add oil the gate, call Sam" in notes("history", "tasks")
 
 
+def test_history_marks_what_is_past():
+    notes("set", "trip", "in Rome", "--until", day(-1))
+    assert f"(until {day(-1)}, past, user)" in notes("history", "trip")
+
+
 def test_an_unclear_item_changes_nothing(store):
     store.edit_note("tasks", add=["call Sam", "call Rosie"])
     with pytest.raises(InputError, match="Several items fit 'call'"):

@@ -69,7 +69,7 @@ def test_no_file_holds_any_version_afterwards(archive, store, holders, secret):
 
     forgotten = forget(store, "door_code", lambda question: True, notebook)
 
-    assert forgotten.scrubbed and forgotten.summary.startswith("Erased")
+    assert forgotten.erased > 0 and forgotten.summary.startswith("Erased")
     assert [receipt.action for receipt in forgotten.receipts] == ["forgot"]
     assert archive.load(notebook.id).cells[0].alternates == notebook.cells[0].alternates
     assert not any(map(notebook.is_stale, range(3)))

@@ -30,10 +30,6 @@ class Forgotten:
     was_resumed: bool = False  # The note was gone, but an earlier attempt had left bytes behind.
 
     @property
-    def scrubbed(self) -> bool:
-        return self.erased > 0
-
-    @property
     def summary(self) -> str:
         """What to tell the user after the receipts, if anything."""
         where = "in saved chats and the input history"

@@ -29,10 +29,11 @@ class DeletedNotes:
         self._archive, self._stores = archive, {store.name: store for store in stores}
         self._by_chat: dict[str, list[_Deleted]] = {}
         self._by_term: dict[str, list[_Deleted]] = {}
-        removals = [entry for store in self._stores.values() for entry in store.removals()]
-        self._removed = {(each.name, text) for each in removals for text in each.value["remove"]}
+        removals = {store: store.removals() for store in self._stores.values()}
+        edits = (entry for each in removals.values() for entry in each)
+        self._removed = {(each.name, text) for each in edits for text in each.value["remove"]}
         self._traced: dict[str, set[str]] = {}
-        for deleted in (each for store in self._stores.values() for each in _deleted_notes(store)):
+        for deleted in (each for pair in removals.items() for each in _deleted_notes(*pair)):
             for chat_id in deleted.subject.chat_ids:
                 self._by_chat.setdefault(chat_id, []).append(deleted)
             for term in value_terms([deleted.subject.values, spaced(deleted.subject.name)]):
@@ -118,11 +119,11 @@ def _used_a_namesake(chat: Notebook, store: NotepadStore) -> bool:
     return bool(heads) and not any(map(store.has_entry, heads))
 
 
-def _deleted_notes(store: NotepadStore) -> Iterator[_Deleted]:
+def _deleted_notes(store: NotepadStore, removals: list[Entry]) -> Iterator[_Deleted]:
     keys = Boundary.of([store]).keys
     for name, entries in store.deleted_versions().items():
         subject = Subject(store.name, keys, name, entries)
         yield _Deleted(subject, datetime.fromisoformat(entries[-1].at))
-    for entry in store.removals():  # An item is no note, so no call's name stands for it.
+    for entry in removals:  # An item is no note, so no call's name stands for it.
         texts = [Entry(Action.SET, value=text) for text in entry.value["remove"]]
         yield _Deleted(Subject(store.name, keys, "", texts), datetime.fromisoformat(entry.at))
