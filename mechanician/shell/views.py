@@ -73,6 +73,8 @@ class View:
                 self._aside(f"· {call_line(call)}{failure}", DIM)
             case events.Receipt():
                 self._aside(f"✎ {event}", GREEN)
+                if event.action == "deleted" and event.name:
+                    self._aside(_HOW_TO_ERASE.format(name=one_line(event.name, 40)), DIM)
             case events.Notice(text):
                 self._aside(text, YELLOW)
             case events.Finished(status="incomplete", reason=reason):
@@ -239,6 +241,7 @@ class LiveView(View):
         self._waiting(name)
 
 
+_HOW_TO_ERASE = "To erase it for good: /forget {name}, or mechanician notes forget"
 _YES = ("y", "yes", "o", "once")
 
 

@@ -176,3 +176,9 @@ def test_undoing_with_a_copy_open_leaves_the_original():
     mechanician("notepads", "copy", "a", "b")
     kept_ai("b", notebook=Archive().load(first.notebook.id)).undo()
     assert (values("a"), values("b")) == ({"home": "Bree"}, {})
+
+
+def test_a_deletion_by_the_model_says_how_to_erase_for_good(model):
+    open_notepad().create_note("home", "Bree")
+    model.add(call("delete_note", note_name="home"))
+    assert "for good: /forget home" in mechanician("ask", "Forget where I live").stderr
